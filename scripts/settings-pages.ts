@@ -20,10 +20,12 @@ settings together, by name, and exits 2 before it connects to anything. A name t
 | \`*_BYTES\` | Bytes, or a number with a unit: \`512K\`, \`8MiB\`, \`1.5 GB\`. Every unit is a power of 1024. |
 | \`*_MS\` | Milliseconds, or a number with a unit: \`500ms\`, \`30s\`, \`2m\`, \`1h\`. |
 | Host | \`db1\`, \`db1:3307\`, \`::1\` or \`[::1]:3307\`. |
+| Broker | A host, also after a protocol such as \`SASL_SSL://\`. That must agree with \`KAFKA_SSL\` and \`KAFKA_SASL_MECHANISM\`, and does not replace them. |
 | Time | ISO 8601, such as \`2024-01-15T10:30:00+02:00\`. One with no zone is taken as UTC, with a warning. |
 | Table | \`*\` stands for any text, and never matches MySQL's own databases. A name that holds a dot, a comma or \`*\` goes in backticks. Case counts unless the server sets \`lower_case_table_names\`. |
 | Secret | Also as \`NAME_FILE\`, the path of a file that holds it; one final line break is dropped. Secrets are never logged. |
-| In \`.env\` | UTF-8. Put a value in single quotes if it holds \`#\` or backticks, or begins or ends with a space. Variables are not expanded. |
+| In \`.env\` | UTF-8. Put a value in single quotes if it holds \`#\` or backticks, or begins or ends with a space. Variables and \`~\` are not expanded. |
+| In the environment | Quotes are part of the value, with a warning. \`docker run --env-file\` passes them on, so write its file without them. |
 
 \`NAME\` below is the pipeline's name. Where a topic's name cannot hold it, the illegal characters become \`-\` and a hash
 is added. The service logs the name at each start. To grow a pipeline from one table to several, set \`PIPELINE_NAME\` to that name.`;

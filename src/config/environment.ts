@@ -2,12 +2,12 @@ import { readFileSync } from 'node:fs';
 import { parse } from 'dotenv';
 import { Failure, messageOf } from '../core/failure.js';
 import type { Report } from './report.js';
-import { SETTINGS } from './table.js';
+import { VARIABLE_NAMES } from './table.js';
 
 export type Variables = Readonly<Partial<Record<string, string>>>;
 
-/** A name, then an unquoted value that runs straight into a `#`. */
-const CUT_BY_COMMENT = /^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=(?:[ \t]*[^\s'"`#][^\s#]*)?#\S/gm;
+/** A name, then an unquoted value that runs straight into a `#`, or begins with one. */
+const CUT_BY_COMMENT = /^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=(?:[ \t]*[^\s'"`#][^\r\n#]*(?<!\s)#|#\S)/gm;
 
 /** The variables of a `.env` file; none if it is missing. */
 export function readEnvFile(path: string, report: Report): Variables {
@@ -22,7 +22,7 @@ export function readEnvFile(path: string, report: Report): Variables {
   }
   if (content.includes('\0')) report.fault(`${path} is not UTF-8 text. Save it as UTF-8.`);
   for (const [, name] of content.matchAll(CUT_BY_COMMENT)) {
-    if (!Object.hasOwn(SETTINGS, name)) continue;
+    if (!VARIABLE_NAMES.includes(name)) continue;
     report.warn(
       'setting-cut',
       `In ${path}, # starts a comment, which cuts ${name} short. Put its value in quotes.`,

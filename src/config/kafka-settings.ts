@@ -12,10 +12,12 @@ export function kafkaOf(reading: Reading, pipeline: string): KafkaOptions {
   const { values, report } = reading;
   const stateTopic = values.KAFKA_STATE_TOPIC ?? `${topicPart(pipeline)}.cdc-state`;
   if (stateTopic === values.output) report.fault('KAFKA_STATE_TOPIC must be another topic than output.');
+  const [ssl, sasl] = [sslOf(reading), saslOf(reading)];
+  checkProtocol(reading, `${sasl ? 'SASL_' : ''}${ssl ? 'SSL' : 'PLAINTEXT'}`);
   return {
     brokers: values.KAFKA_BROKERS.map(({ host, port }) => addressText({ host, port: port ?? KAFKA_PORT })),
-    ssl: sslOf(reading),
-    sasl: saslOf(reading),
+    ssl,
+    sasl,
     compression: values.KAFKA_COMPRESSION,
     partitions: values.KAFKA_PARTITIONS,
     replicationFactor: values.KAFKA_REPLICATION_FACTOR,
@@ -23,6 +25,16 @@ export function kafkaOf(reading: Reading, pipeline: string): KafkaOptions {
     transactionalId: values.KAFKA_TRANSACTIONAL_ID ?? `mysql-cdc.${topicPart(pipeline)}`,
     topic: values.output?.includes('{') ? undefined : values.output,
   };
+}
+
+/** A broker's `SASL_SSL://` sets nothing. It must agree, or a password could go out with no TLS. */
+function checkProtocol({ values, valid, report }: Reading, inForce: string): void {
+  const named = values.KAFKA_BROKERS.find(({ protocol }) => protocol && protocol !== inForce)?.protocol;
+  if (!named || !valid('KAFKA_SSL', 'KAFKA_SASL_MECHANISM')) return;
+  report.fault(
+    `KAFKA_BROKERS names ${named}, but the other settings give ${inForce}. For ${named}, set ` +
+      `KAFKA_SSL=${named.endsWith('SSL')} and ${named.startsWith('SASL') ? 'a' : 'no'} KAFKA_SASL_MECHANISM.`,
+  );
 }
 
 function sslOf(reading: Reading): KafkaOptions['ssl'] {

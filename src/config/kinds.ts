@@ -3,10 +3,13 @@ import type { Json } from '../core/state.js';
 /** A value that its setting does not take. The message completes "NAME is VALUE, but ...". */
 export class Invalid extends Error {}
 
+/** For a value that may not be read as it was meant. The message completes "NAME ...". */
+export type Warn = (message: string) => void;
+
 /** How a setting's text is read. */
 export interface Kind<T> {
-  /** Throws `Invalid`. `warn` is for a value that was read in one of two possible ways. */
-  parse(text: string, warn: (message: string) => void): T;
+  /** Throws `Invalid`. */
+  parse(text: string, warn: Warn): T;
   /** Its JSON Schema. */
   readonly schema: Readonly<Record<string, Json>>;
 }
@@ -37,6 +40,14 @@ export function stringKind<T>(parse: Kind<T>['parse']): Kind<T> {
 }
 
 export const text = stringKind((value) => value);
+
+/** Taken to the last character, since any may be part of it. */
+export const secretText = stringKind((value, warn) => {
+  if (/[\r\n]$/.test(value)) {
+    warn('ends in a line break, which is taken as part of it. `echo` without -n adds one.');
+  }
+  return value;
+});
 
 export function readBoolean(value: string): boolean | undefined {
   const word = value.toLowerCase();
@@ -102,10 +113,10 @@ function quantity(units: typeof TIME_UNITS, minimum: number, maximum: number, ne
 }
 
 /** Entries between commas or on lines of their own. A comma inside backticks is part of a name. */
-export function list<T>(readEntry: (entry: string) => T): Kind<T[]> {
-  return stringKind((value) => {
+export function list<T>(readEntry: Kind<T>['parse']): Kind<T[]> {
+  return stringKind((value, warn) => {
     const entries = (value.match(/(?:`[^`]*`|[^,\n])+/g) ?? []).map((entry) => entry.trim()).filter(Boolean);
-    return entries.length > 0 ? entries.map(readEntry) : refuse('it lists nothing');
+    return entries.length > 0 ? entries.map((entry) => readEntry(entry, warn)) : refuse('it lists nothing');
   });
 }
 

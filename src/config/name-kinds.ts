@@ -5,6 +5,9 @@ import { list, refuse, stringKind } from './kinds.js';
 
 export const STANDARD_OUTPUT = '-';
 const PLACEHOLDER = /\{(?:database|table)\}/g;
+const NAME_IN_BACKTICKS = /(?<=^|\.)`((?:[^`]|``)+)`(?=\.|$)/g;
+/** Another language's separators, quotes and wildcards. A name can hold them, but seldom does. */
+const FOREIGN_SYNTAX = /[\s;|'"[\]%?]/;
 
 const TOPIC_RULE = `a topic's name takes at most ${MAX_TOPIC_LENGTH} of the characters a-z, A-Z, 0-9, ".", "_" and "-"`;
 
@@ -24,13 +27,31 @@ export const label = stringKind((value) =>
 
 export const names = list((entry) => entry);
 
-export const tables = list((entry) =>
-  parseTableEntry(entry)
-    ? entry
-    : refuse(
-        'each entry must be table or database.table; put a name that holds a dot or a comma in backticks',
-      ),
+/** A column rule tries each dot as the one between two names, so it needs no backticks. */
+export const columns = list((entry) =>
+  entry.replace(NAME_IN_BACKTICKS, (_, name: string) => name.replaceAll('``', '`')),
 );
+
+function readTableEntry(entry: string): string {
+  if (parseTableEntry(entry)) return entry;
+  return refuse(
+    'each entry must be table or database.table; put a name that holds a dot or a comma in backticks',
+  );
+}
+
+export const tables = list(readTableEntry);
+
+/** An exclusion need not match a table, so no check on the server would show that it was mistyped. */
+export const excludedTables = list((entry, warn) => {
+  const odd = FOREIGN_SYNTAX.exec(readTableEntry(entry).replace(NAME_IN_BACKTICKS, ''));
+  if (odd) {
+    warn(
+      `holds ${JSON.stringify(odd[0])}, which is taken as part of a name, so a table may not be left out. ` +
+        'Separate entries with commas, write * for any text, and put such a name in backticks.',
+    );
+  }
+  return entry;
+});
 
 export const pattern = stringKind((value) => {
   try {

@@ -1,5 +1,3 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { integer, list, refuse, stringKind, type Kind } from './kinds.js';
 
@@ -9,6 +7,8 @@ export interface Host {
 }
 
 const HOST = /^(?:\[([^\]]+)\]|([\p{L}\p{N}_.-]+))(?::(\d+))?$/u;
+/** Kafka's own tools and most providers write a broker with its listener's protocol. */
+const PROTOCOL = /^((?:SASL_)?(?:PLAINTEXT|SSL)):\/\/(.*)$/i;
 const MAX_PORT = 65_535;
 const portNumber = integer(1, MAX_PORT);
 
@@ -16,6 +16,11 @@ const portNumber = integer(1, MAX_PORT);
 export const port: Kind<number> = {
   schema: portNumber.schema,
   parse: (value, warn) => portNumber.parse(value.replace(/^tcp:\/\/.+:/i, ''), warn),
+};
+
+export const portOrOff: Kind<number | undefined> = {
+  schema: port.schema,
+  parse: (value, warn) => (value.toLowerCase() === 'off' ? undefined : port.parse(value, warn)),
 };
 
 function readHost(value: string): Host {
@@ -31,6 +36,11 @@ function readHost(value: string): Host {
 export const host = stringKind(readHost);
 export const hosts = list(readHost);
 
+export const brokers = list((entry): Host & { readonly protocol?: string } => {
+  const match = PROTOCOL.exec(entry);
+  return match ? { ...readHost(match[2]), protocol: match[1].toUpperCase() } : readHost(entry);
+});
+
 export const url = stringKind((value) =>
   /^https?:\/\//i.test(value) && URL.canParse(value)
     ? value
@@ -44,31 +54,3 @@ export const pairs = stringKind((value, warn) => {
   });
   return Object.fromEntries(entries.parse(value, warn));
 });
-
-export const certificate = pem('a certificate', (content) => new X509Certificate(content));
-export const privateKey = pem('a private key with no passphrase', createPrivateKey);
-
-/** PEM text, or the path of a file that holds it. Gives the text. */
-function pem(what: string, load: (content: string) => unknown): Kind<string> {
-  return stringKind((value) => {
-    // Where a variable cannot hold line breaks, people write them as \n.
-    const content = value.includes('-----BEGIN')
-      ? value.replaceAll('\\n', '\n').trim()
-      : readText(value.trim());
-    try {
-      load(content);
-    } catch {
-      refuse(`it must be ${what} in PEM form, as text or as a file's path`);
-    }
-    return content;
-  });
-}
-
-/** The error leaves out the path, which may be a secret that was put in the wrong setting. */
-export function readText(path: string): string {
-  try {
-    return new TextDecoder().decode(readFileSync(path));
-  } catch (error) {
-    return refuse(`no file can be read at that path (${(error as NodeJS.ErrnoException).code})`);
-  }
-}

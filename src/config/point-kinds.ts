@@ -2,9 +2,7 @@ import type { BinlogPoint, SnapshotOptions, StartAt, StopAt } from '../capture/o
 import { parseGtidSet } from '../mysql/server/gtid.js';
 import { FILE_START } from '../mysql/server/position.js';
 import { readDebeziumOffset } from './debezium-offset.js';
-import { readBoolean, refuse, stringKind, type Kind } from './kinds.js';
-
-type Warn = (message: string) => void;
+import { readBoolean, refuse, stringKind, type Kind, type Warn } from './kinds.js';
 
 const POINTS = 'FILE:POS such as mysql-bin.000042:1234, gtid:SET, or a time such as 2024-01-15T10:30:00Z';
 const POSITION = /^(\S+\.\d+):(\d{1,15})$/;

@@ -1,6 +1,7 @@
-import { bytes, choice, flag, integer, milliseconds, text } from './kinds.js';
-import { names, pattern, tables } from './name-kinds.js';
-import { certificate, host, hosts, port, privateKey } from './network-kinds.js';
+import { certificate, privateKey } from './file-kinds.js';
+import { bytes, choice, flag, integer, milliseconds, secretText, text } from './kinds.js';
+import { columns, excludedTables, names, pattern, tables } from './name-kinds.js';
+import { host, hosts, port } from './network-kinds.js';
 import { forceSnapshot, startAt, stopAt } from './point-kinds.js';
 import type { Rows } from './setting.js';
 
@@ -21,7 +22,7 @@ export const CONNECTION = {
     meaning: 'An account with `REPLICATION SLAVE`, `REPLICATION CLIENT`, and `SELECT` on the tables.',
   },
   MYSQL_PASSWORD: {
-    kind: text,
+    kind: secretText,
     required: '',
     secret: true,
     mayBeEmpty: true,
@@ -74,18 +75,23 @@ export const TABLES = {
     meaning: 'A regular expression for the whole name, in place of `MYSQL_TABLE`.',
   },
   MYSQL_EXCLUDE_TABLES: {
-    kind: tables,
+    kind: excludedTables,
     meaning: 'Tables to leave out: a comma list of `table` and `database.table`, with `*`.',
   },
   MYSQL_EXCLUDE_COLUMNS: {
-    kind: names,
-    meaning: 'Columns to leave out: a comma list of `column` and `table.column`, with `*`.',
+    kind: columns,
+    meaning:
+      'Columns to leave out: a comma list of `column`, `table.column` and `database.table.column`, with `*`.',
   },
   MYSQL_MASK_COLUMNS: {
-    kind: names,
-    meaning: 'Columns to publish as a keyed hash: a comma list of `column` and `table.column`, with `*`.',
+    kind: columns,
+    meaning: 'Columns to publish as a keyed hash, listed as in `MYSQL_EXCLUDE_COLUMNS`.',
   },
-  MASK_KEY: { kind: text, secret: true, meaning: 'The key of that hash. Another key gives other hashes.' },
+  MASK_KEY: {
+    kind: secretText,
+    secret: true,
+    meaning: 'The key of that hash. Another key gives other hashes.',
+  },
 } as const satisfies Rows;
 
 export const SNAPSHOT = {

@@ -1,6 +1,7 @@
-import { choice, flag, integer, text } from './kinds.js';
+import { certificate, privateKey } from './file-kinds.js';
+import { choice, flag, integer, secretText, text } from './kinds.js';
 import { label, output, topic } from './name-kinds.js';
-import { certificate, hosts, pairs, privateKey, url } from './network-kinds.js';
+import { brokers, pairs, url } from './network-kinds.js';
 import type { Rows } from './setting.js';
 
 export const EVENTS = {
@@ -62,7 +63,7 @@ export const EVENTS = {
 
 export const KAFKA = {
   KAFKA_BROKERS: {
-    kind: hosts,
+    kind: brokers,
     default: 'localhost:9092',
     aliases: ['Quix__Broker__Address'],
     meaning: 'A comma list of `host:port`. On Quix Cloud it must be set, with its login.',
@@ -84,10 +85,10 @@ export const KAFKA = {
     meaning: 'Log in with SASL.',
   },
   KAFKA_SASL_USERNAME: { kind: text, meaning: 'For PLAIN and SCRAM.' },
-  KAFKA_SASL_PASSWORD: { kind: text, secret: true, mayBeEmpty: true, meaning: 'For PLAIN and SCRAM.' },
+  KAFKA_SASL_PASSWORD: { kind: secretText, secret: true, mayBeEmpty: true, meaning: 'For PLAIN and SCRAM.' },
   KAFKA_OAUTH_TOKEN_URL: { kind: url, meaning: 'For `oauthbearer`: where a client gets its token.' },
   KAFKA_OAUTH_CLIENT_ID: { kind: text, meaning: 'For `oauthbearer`.' },
-  KAFKA_OAUTH_CLIENT_SECRET: { kind: text, secret: true, meaning: 'For `oauthbearer`.' },
+  KAFKA_OAUTH_CLIENT_SECRET: { kind: secretText, secret: true, meaning: 'For `oauthbearer`.' },
   KAFKA_OAUTH_SCOPE: { kind: text, meaning: 'For `oauthbearer`: the scope to ask for.' },
   KAFKA_OAUTH_EXTENSIONS: { kind: pairs, meaning: 'For `oauthbearer`: a comma list of `name=value`.' },
   KAFKA_COMPRESSION: {

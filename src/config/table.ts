@@ -1,8 +1,9 @@
 // The one table of settings. The parser, `spec`, .env.example and docs/settings.md all follow it.
-import { bytes, choice, flag, milliseconds, text } from './kinds.js';
+import { folder } from './file-kinds.js';
+import { bytes, choice, flag, milliseconds } from './kinds.js';
 import { label } from './name-kinds.js';
-import { host, port } from './network-kinds.js';
-import type { Rows } from './setting.js';
+import { host, portOrOff } from './network-kinds.js';
+import { type Rows, spellings } from './setting.js';
 import { BINLOG, CONNECTION, SNAPSHOT, TABLES } from './table-mysql.js';
 import { EVENTS, KAFKA } from './table-output.js';
 
@@ -14,9 +15,9 @@ const SERVICE = {
       'Names the saved state: another name is a new pipeline. Required with a list or a pattern, so that ' +
       'editing the list never starts one.',
   },
-  STATE_DIR: { kind: text, default: 'state', aliases: ['Quix__State__Dir'], meaning: "LevelDB's folder." },
+  STATE_DIR: { kind: folder, default: 'state', aliases: ['Quix__State__Dir'], meaning: "LevelDB's folder." },
   SPILL_DIR: {
-    kind: text,
+    kind: folder,
     otherwise: '`STATE_DIR/spill`',
     meaning: 'Where a huge transaction waits for its ending.',
   },
@@ -42,7 +43,7 @@ const SERVICE = {
       'Off: the newest instance takes over, and the older exits 3. On: one leads, and the others stand by.',
   },
   HTTP_PORT: {
-    kind: port,
+    kind: portOrOff,
     otherwise: 'off',
     meaning: 'Serves `/healthz`, `/readyz`, `/metrics` and `/status`.',
   },
@@ -73,6 +74,9 @@ type Table = typeof TYPED;
 
 export const SETTINGS: Rows = TYPED;
 export type SettingName = keyof Table;
+
+/** Every variable that is read: the settings, their aliases and their `_FILE` forms. */
+export const VARIABLE_NAMES = Object.entries(SETTINGS).flatMap(([name, row]) => spellings(name, row));
 
 /** Each setting's parsed value. One with no default is undefined when unset. */
 export type Values = {

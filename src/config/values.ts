@@ -1,11 +1,12 @@
 import type { Variables } from './environment.js';
-import { Invalid } from './kinds.js';
-import { readText } from './network-kinds.js';
+import { readText } from './file-kinds.js';
+import { Invalid, type Warn } from './kinds.js';
 import type { Report } from './report.js';
 import type { Setting } from './setting.js';
 import { SETTINGS, type SettingName, type Values } from './table.js';
 
 const MAX_SHOWN_LENGTH = 100;
+const IN_QUOTES = /^(['"]).*\1$/s;
 
 /** The settings one by one, before they are checked against each other. */
 export interface Reading {
@@ -35,10 +36,7 @@ export function readValues(layers: readonly Variables[], report: Report): Readin
     if (!given) continue;
     set.add(name);
     try {
-      // Editors and `echo` end a file with a line break.
-      const text = given.isPath ? readText(given.text).replace(/\r?\n$/, '') : given.text;
-      if (text === '' && !setting.mayBeEmpty) throw new Invalid('that file is empty');
-      values[name] = setting.kind.parse(text, (message) =>
+      values[name] = parse(given, setting, (message) =>
         report.warn('setting-unclear', `${given.name} ${message}`),
       );
     } catch (error) {
@@ -53,6 +51,19 @@ export function readValues(layers: readonly Variables[], report: Report): Readin
     valid: (...names) => !names.some((name) => refused.has(name)),
     report,
   };
+}
+
+function parse(given: Given, setting: Setting, warn: Warn): unknown {
+  // They are not removed: a password or a pipeline's name may have them.
+  if (IN_QUOTES.test(given.text)) {
+    warn(
+      "is in quotes, which are taken as part of it. Docker's --env-file does not remove them, as a shell does.",
+    );
+  }
+  // Editors and `echo` end a file with a line break.
+  const text = given.isPath ? readText(given.text).replace(/\r?\n$/, '') : given.text;
+  if (text === '' && !setting.mayBeEmpty) throw new Invalid('that file is empty');
+  return setting.kind.parse(text, warn);
 }
 
 function find(
