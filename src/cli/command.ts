@@ -1,4 +1,5 @@
 import { readSettings, type ReadOptions, type Settings } from '../config/settings.js';
+import { Failure } from '../core/failure.js';
 import type { ServiceLog } from '../telemetry/log.js';
 
 export interface Option {
@@ -27,6 +28,10 @@ export interface Command {
   readonly options?: Readonly<Record<string, Option>>;
   /** Resolving means exit 0. A Failure becomes the last log line and its kind's exit code. */
   run(invocation: Invocation): Promise<void>;
+}
+
+export function usageFailure({ name }: Command, message: string): Failure {
+  return new Failure('setup', 'usage-invalid', message, `See \`mysql-cdc ${name} --help\`.`);
 }
 
 /** Reads the environment and `.env`, and applies LOG_LEVEL. */

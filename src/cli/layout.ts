@@ -4,6 +4,7 @@ import type { Finding } from '../core/finding.js';
 const GAP = '  ';
 const LEVEL_WIDTH = 'warning'.length;
 const MIN_TEXT_WIDTH = 30;
+const BAR_WIDTH = 20;
 const BYTE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
 const TIME_UNITS = [
   ['d', 86_400],
@@ -44,6 +45,11 @@ export function paragraph(text: string, label = ''): string {
     else lines[lines.length - 1] = `${last} ${word}`;
   }
   return label + lines.join(`\n${' '.repeat(label.length)}`);
+}
+
+export function bar(done: number, total: number): string {
+  const filled = Math.min(Math.floor((BAR_WIDTH * done) / Math.max(total, 1)), BAR_WIDTH);
+  return `[${'#'.repeat(filled).padEnd(BAR_WIDTH, '.')}]`;
 }
 
 export function count(value: number): string {

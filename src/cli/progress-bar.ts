@@ -1,6 +1,5 @@
-import { count } from './layout.js';
+import { bar, count } from './layout.js';
 
-const WIDTH = 20;
 const REDRAW_MS = 100;
 const CLEAR_LINE = '\r\x1b[K';
 
@@ -14,8 +13,8 @@ export class ProgressBar {
     if (!process.stderr.isTTY) return;
     if (stage === this.#stage && performance.now() - this.#drawnMs < REDRAW_MS) return;
     [this.#stage, this.#drawnMs] = [stage, performance.now()];
-    const bar = '#'.repeat(Math.floor(WIDTH * Math.min(done / Math.max(total, 1), 1))).padEnd(WIDTH, '.');
-    const line = total === 0 ? stage : `[${bar}] ${stage}: ${count(done)} of about ${count(total)}`;
+    const line =
+      total === 0 ? stage : `${bar(done, total)} ${stage}: ${count(done)} of about ${count(total)}`;
     process.stderr.write(CLEAR_LINE + line.slice(0, (process.stderr.columns || Infinity) - 1));
   };
 

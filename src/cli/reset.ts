@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { readCheckpoint } from '../capture/checkpoint-record.js';
+import { type CheckpointRecord, readCheckpoint } from '../capture/checkpoint-record.js';
 import { readNameCase } from '../capture/name-case.js';
 import type { StartAt } from '../capture/options.js';
 import { PING } from '../capture/requests.js';
@@ -17,7 +17,7 @@ import type { KafkaOptions } from '../sinks/kafka/options.js';
 import { StdoutSink } from '../sinks/stdout-sink.js';
 import { LevelStore } from '../source/level-store.js';
 import { PendingState } from '../source/pending-state.js';
-import { type Command, JSON_OPTION, loadSettings } from './command.js';
+import { type Command, JSON_OPTION, loadSettings, usageFailure } from './command.js';
 import { paragraph } from './layout.js';
 import { print } from './print.js';
 import { nextStep, planJson, planText, type ResetPlan } from './reset-plan.js';
@@ -44,7 +44,7 @@ truncate and a new snapshot of every table. With --to, it begins there and publi
 
   async run({ options, log }) {
     if (options.snapshot && options['no-snapshot'])
-      throw usage('--snapshot and --no-snapshot exclude each other.');
+      throw usageFailure(reset, '--snapshot and --no-snapshot exclude each other.');
     const target = typeof options.to === 'string' ? parseTarget(options.to, log) : undefined;
     const settings = loadSettings(log);
     const { capture, kafka } = settings;
@@ -55,11 +55,7 @@ truncate and a new snapshot of every table. With --to, it begins there and publi
     const plan: ResetPlan = {
       pipeline: capture.pipeline,
       from: readCheckpoint(await readKnownState(settings, log).catch(explainLock)),
-      to:
-        target &&
-        (await survey(capture, log, undefined, (source) => checkpointAt(source, target)).catch(
-          explainTarget,
-        )),
+      to: target && (await locate(target, settings, log)),
       afresh: options.snapshot === true || (!target && !options['no-snapshot']),
       startAt: capture.startAt,
     };
@@ -82,8 +78,13 @@ function parseTarget(text: string, log: Log): StartAt {
       log.warn({ warning: 'setting-unclear' }, `--to ${message}`),
     );
   } catch (error) {
-    throw error instanceof Invalid ? usage(`--to is ${JSON.stringify(text)}, but ${error.message}.`) : error;
+    if (!(error instanceof Invalid)) throw error;
+    throw usageFailure(reset, `--to is ${JSON.stringify(text)}, but ${error.message}.`);
   }
+}
+
+function locate(target: StartAt, { capture }: Settings, log: Log): Promise<CheckpointRecord> {
+  return survey(capture, log, undefined, (source) => checkpointAt(source, target)).catch(explainTarget);
 }
 
 async function confirm(plan: ResetPlan): Promise<void> {
@@ -150,8 +151,4 @@ function unconfirmed(reason: string): Failure {
     `${reason} Nothing was changed.`,
     'To reset without being asked, add --yes.',
   );
-}
-
-function usage(message: string): Failure {
-  return new Failure('setup', 'usage-invalid', message, 'See `mysql-cdc reset --help`.');
 }

@@ -1,23 +1,20 @@
 import { type CheckpointRecord, positionOf, readCheckpoint } from '../capture/checkpoint-record.js';
 import { readReset, type Reset } from '../capture/reset.js';
 import { type Lag, measureLag, survey } from '../capture/survey.js';
-import { readTableRecords } from '../capture/table-records.js';
 import type { Settings } from '../config/settings.js';
 import { Failure } from '../core/failure.js';
 import { type Finding, findingsOf } from '../core/finding.js';
 import type { Log } from '../core/log.js';
 import type { State } from '../core/state.js';
 import { fullName, tableId } from '../core/table.js';
-import { isKnownAbsent } from '../mysql/schema/registry.js';
 import { type Position, positionText } from '../mysql/server/position.js';
 import { readProgress } from '../mysql/snapshot/progress.js';
 import { OUTSIDER_GONE_MS } from '../sinks/kafka/election/outsider.js';
+import { capturedTables } from './captured-tables.js';
 import { type Command, JSON_OPTION, loadSettings } from './command.js';
-import { count, duration, fields, findingText, size, table } from './layout.js';
+import { bar, count, duration, fields, findingText, size, table } from './layout.js';
 import { print } from './print.js';
 import { isLocked, readKnownState } from './stored-state.js';
-
-const BAR_WIDTH = 20;
 
 interface TableStatus {
   readonly database: string;
@@ -97,8 +94,7 @@ function lastCommitOf({ timestamp }: CheckpointRecord): Status['lastCommit'] {
 
 function tablesOf(state: State): TableStatus[] {
   const unfinished = new Map(readProgress(state).map((progress) => [tableId(progress), progress]));
-  return readTableRecords(state)
-    .filter((record) => record.captured && !isKnownAbsent(state, record))
+  return capturedTables(state)
     .sort((a, b) => fullName(a).localeCompare(fullName(b)))
     .map(({ database, name, snapshotted }) => {
       const progress = unfinished.get(tableId({ database, name }));
@@ -150,6 +146,6 @@ function snapshotText({ snapshot, progress }: TableStatus): string {
   if (!progress || snapshot !== 'running') return snapshot;
   const { rows, estimatedRows } = progress;
   // The estimate can be too low, and a full bar would say that it is done.
-  const filled = Math.min(Math.floor((BAR_WIDTH * rows) / Math.max(estimatedRows, 1)), BAR_WIDTH - 1);
-  return `[${'#'.repeat(filled).padEnd(BAR_WIDTH, '.')}] ${count(rows)} of about ${count(estimatedRows)} rows`;
+  const total = Math.max(estimatedRows, rows + 1);
+  return `${bar(rows, total)} ${count(rows)} of about ${count(estimatedRows)} rows`;
 }

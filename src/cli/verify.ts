@@ -2,7 +2,8 @@ import { tmpdir } from 'node:os';
 import { Failure } from '../core/failure.js';
 import { describeReport, type TableReport } from '../verify/report.js';
 import { verifyTables } from '../verify/verify.js';
-import { type Command, type Invocation, JSON_OPTION, loadSettings } from './command.js';
+import { type Command, type Invocation, JSON_OPTION, loadSettings, usageFailure } from './command.js';
+import { counted } from './layout.js';
 import { print } from './print.js';
 import { ProgressBar } from './progress-bar.js';
 
@@ -50,8 +51,7 @@ verdict, as when the pipeline is stopped and behind, or a snapshot is unfinished
 function wholeNumber(options: Invocation['options'], name: string, otherwise: number): number {
   const value = Number(options[name] ?? otherwise);
   if (Number.isInteger(value) && value >= 1 && value <= MAX_NUMBER) return value;
-  const message = `--${name} takes a whole number from 1 to ${MAX_NUMBER}.`;
-  throw new Failure('setup', 'usage-invalid', message, 'See `mysql-cdc verify --help`.');
+  throw usageFailure(verify, `--${name} takes a whole number from 1 to ${MAX_NUMBER}.`);
 }
 
 /** It names keys only: without one, a row is named by its values, which stay out of logs. */
@@ -62,7 +62,7 @@ function differences(reports: readonly TableReport[]): Failure {
   return new Failure(
     'obstacle',
     'verify-differs',
-    `The topic does not replay to ${reports.length} table(s): ${named.join(', ')}.`,
+    `The topic does not replay to ${counted(reports.length, 'table')}: ${named.join(', ')}.`,
     'The report names the rows. Find the cause, then mend consumers with `mysql-cdc snapshot TABLE --truncate`.',
   );
 }
@@ -72,7 +72,7 @@ function noVerdict(reports: readonly TableReport[]): Failure {
   return new Failure(
     'setup',
     'verify-inconclusive',
-    `${reports.length} table(s) could not be checked. ${JSON.stringify(table)}: ${notes.join(' ')}`,
+    `${counted(reports.length, 'table')} could not be checked. ${JSON.stringify(table)}: ${notes.join(' ')}`,
     'This is no sign of a fault. Verify again when the pipeline has caught up.',
   );
 }
