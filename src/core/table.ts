@@ -1,8 +1,8 @@
-export type IntegerType = 'tinyint' | 'smallint' | 'mediumint' | 'int' | 'bigint';
-export type TextType = 'char' | 'varchar' | 'tinytext' | 'text' | 'mediumtext' | 'longtext';
-export type BinaryType = 'binary' | 'varbinary' | 'tinyblob' | 'blob' | 'mediumblob' | 'longblob';
-export type TemporalType = 'date' | 'time' | 'datetime' | 'timestamp';
-export type GeometryType =
+type IntegerType = 'tinyint' | 'smallint' | 'mediumint' | 'int' | 'bigint';
+type TextType = 'char' | 'varchar' | 'tinytext' | 'text' | 'mediumtext' | 'longtext';
+type BinaryType = 'binary' | 'varbinary' | 'tinyblob' | 'blob' | 'mediumblob' | 'longblob';
+type TemporalType = 'date' | 'time' | 'datetime' | 'timestamp';
+type GeometryType =
   | 'geometry'
   | 'point'
   | 'linestring'

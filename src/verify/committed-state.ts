@@ -3,7 +3,7 @@ import type { Client } from '../sinks/kafka/client/client.js';
 import { pipelineUnknown } from '../sinks/kafka/commands.js';
 import { StateTopic } from '../sinks/kafka/state/state-topic.js';
 import { PendingState } from '../source/pending-state.js';
-import { PatientReader } from './reading.js';
+import { PatientReader } from './patient-reader.js';
 
 /** A copy of the pipeline's committed state, which follows the state topic when asked to. */
 export class CommittedState {

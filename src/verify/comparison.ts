@@ -21,7 +21,7 @@ import { TopicReplay } from './topic-replay.js';
 /** `total` may be an estimate, and is 0 for a wait. It is called for every row. */
 export type OnProgress = (stage: string, done: number, total: number) => void;
 
-export interface ComparisonParts {
+interface ComparisonParts {
   readonly survey: Survey;
   readonly client: Client;
   readonly committed: CommittedState;

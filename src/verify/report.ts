@@ -1,4 +1,4 @@
-export type FaultKind = 'missing' | 'extra' | 'differing' | 'broken';
+type FaultKind = 'missing' | 'extra' | 'differing' | 'broken';
 
 export interface Fault {
   readonly kind: FaultKind;

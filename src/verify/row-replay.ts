@@ -12,11 +12,11 @@ export interface Coverage {
 }
 
 /** An event that does not follow from the row that was held. */
-export interface Break extends Place {
+interface Break extends Place {
   readonly detail: string;
 }
 
-export interface Outcome {
+interface Outcome {
   /** `absent`: rightly in neither. `partly`: equal in the values that the topic has. `unseen`: in no event. */
   readonly result: 'equal' | 'absent' | 'partly' | 'unseen' | 'uncertain' | 'missing' | 'extra' | 'differing';
   readonly rows: number;
@@ -36,8 +36,9 @@ export interface RowReplay {
   outcome(): Outcome;
 }
 
-interface Comparison {
+interface Difference {
   readonly differing: string[];
+  /** Whether every column could be compared. */
   readonly whole: boolean;
 }
 
@@ -48,6 +49,7 @@ export class KeyedReplay implements RowReplay {
   #found: Cells | undefined;
   #match: 'equal' | 'partly' | 'absent' | undefined;
   #snapshots = 0;
+  /** Whether snapshots alone have brought the row about, so that it must be in each of them. */
   #steady = true;
 
   constructor(
@@ -58,7 +60,7 @@ export class KeyedReplay implements RowReplay {
   step(step: Step): void {
     const { kind, partition, offset, before, after } = step;
     const first = this.#last === undefined;
-    if (first ? this.coverage.beginnings && this.coverage.chains : this.coverage.chains) {
+    if (this.coverage.chains && (!first || this.coverage.beginnings)) {
       const detail = this.#objection(step);
       if (detail) this.firstBreak ??= { partition, offset, detail };
     }
@@ -85,6 +87,7 @@ export class KeyedReplay implements RowReplay {
     return { result: 'differing', rows: 1, detail: `in ${listOf(this.#compare(held, found).differing)}` };
   }
 
+  /** Compares the table's row with the held version, which is one that the scan may have seen. */
   #look(): void {
     const [held, found] = [this.#held, this.#found];
     if (this.#match === 'equal') return;
@@ -103,7 +106,7 @@ export class KeyedReplay implements RowReplay {
     return `${kind} whose ${before ? 'old row' : 'row'} differs from the held one in ${listOf(differing)}`;
   }
 
-  #compare(held: Cells, other: Cells): Comparison {
+  #compare(held: Cells, other: Cells): Difference {
     const differing: string[] = [];
     let whole = true;
     this.history.shape.columns.forEach((column, i) => {

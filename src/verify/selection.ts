@@ -1,8 +1,7 @@
 import type { Survey } from '../capture/survey.js';
 import { Failure } from '../core/failure.js';
-import { tableId, type Table } from '../core/table.js';
-import { readCatalog } from '../mysql/schema/catalog.js';
-import { toTable } from '../mysql/schema/definition.js';
+import type { Table } from '../core/table.js';
+import { readTables } from '../mysql/schema/catalog.js';
 import { listTables, TableFilter } from '../mysql/server/table-filter.js';
 
 /** Today's definitions of the captured tables that these entries name, or of all if there are none. */
@@ -20,11 +19,7 @@ export async function selectTables(
     for (const table of matching) named.add(table);
   }
   if (named.size === 0) throw notCaptured('No table that this user can see matches the settings.');
-  const definitions = await readCatalog(connection, server, [...named]);
-  return [...named].flatMap((name) => {
-    const definition = definitions.get(tableId(name));
-    return definition ? toTable(name, definition) : [];
-  });
+  return readTables(connection, server, [...named]);
 }
 
 function notCaptured(message: string): Failure {

@@ -7,7 +7,7 @@ import { findTopic, type Topic } from '../sinks/kafka/client/topics.js';
 import type { TopicRecord } from '../sinks/kafka/protocol/record.js';
 import { readEvent, readKey } from './events.js';
 import type { History, Place, Span } from './history.js';
-import { PatientReader } from './reading.js';
+import { PatientReader } from './patient-reader.js';
 
 /** Reads one topic, and hands each message to the history of its table. */
 export class TopicReplay {

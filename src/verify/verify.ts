@@ -13,7 +13,7 @@ import { checkpointOf } from './pace.js';
 import type { TableReport } from './report.js';
 import { selectTables } from './selection.js';
 
-export interface VerifyOptions {
+interface VerifyOptions {
   readonly capture: CaptureOptions;
   readonly kafka: KafkaOptions;
   /** As in MYSQL_TABLE. None means all that are captured. */

@@ -1,5 +1,6 @@
 import type { TableName } from '../../core/table.js';
-import { type Connection, ServerError, type TextRow } from '../server/connection.js';
+import type { Connection, TextRow } from '../server/connection.js';
+import { isRefusal } from '../server/server-error.js';
 import type { ServerInfo } from '../server/server-info.js';
 import { quoteName, quoteTable } from '../server/sql.js';
 import { exceedsCatalog } from './column-types.js';
@@ -74,7 +75,7 @@ async function readLabels(
     for (const query of queries) rows = await connection.query(query);
   } catch (error) {
     // A server that refuses is too old for these queries.
-    if (!(error instanceof ServerError) || error.kind === 'retry') throw error;
+    if (!isRefusal(error)) throw error;
   }
   const found = new Map<bigint, string>();
   for (const { number, label } of rows) {

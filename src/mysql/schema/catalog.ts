@@ -18,15 +18,33 @@ import {
 
 const TABLES_PER_QUERY = 500;
 
+// Each field has an alias, since MySQL 8 would otherwise label it in upper case.
+const TABLE_FIELDS = 'table_type AS kind, table_collation AS collation_name, engine AS engine';
+const COLUMN_FIELDS = `ordinal_position AS place, column_name AS name, data_type AS type, column_type AS declared,
+  is_nullable AS nullable, collation_name AS collation_name, datetime_precision AS fraction, extra AS extra`;
+const INDEX_FIELDS = `seq_in_index AS place, index_name AS name, non_unique AS non_unique,
+  column_name AS column_name, sub_part AS prefix, index_type AS kind`;
+
 /** The table as it is today, or undefined if it is missing or hidden from our user. */
 export async function readTable(
   connection: Connection,
   server: ServerInfo,
   table: TableName,
 ): Promise<Table | undefined> {
-  const name = foldName(table, server.lowerCaseNames);
-  const definition = (await readCatalog(connection, server, [name])).get(tableId(name));
-  return definition && toTable(name, definition);
+  return (await readTables(connection, server, [foldName(table, server.lowerCaseNames)])).at(0);
+}
+
+/** Those of the (folded) names that are tables, as they are today and in the same order. */
+export async function readTables(
+  connection: Connection,
+  server: ServerInfo,
+  names: readonly TableName[],
+): Promise<Table[]> {
+  const definitions = await readCatalog(connection, server, names);
+  return names.flatMap((name) => {
+    const definition = definitions.get(tableId(name));
+    return definition ? toTable(name, definition) : [];
+  });
 }
 
 /** Today's definitions by `tableId`, for those of the (folded) names that are tables. */
@@ -42,10 +60,7 @@ export async function readCatalog(
   for (const batch of batches(tables, TABLES_PER_QUERY)) {
     const read = (view: string, fields: string) => readView(connection, server, batch, view, fields);
     const generation = server.mariadb && server.atLeast(10, 3) ? 'generation_expression' : 'NULL';
-    const facts = await read(
-      'tables',
-      'table_type AS kind, table_collation AS collation_name, engine AS engine',
-    );
+    const facts = await read('tables', TABLE_FIELDS);
     const columns = await read('columns', `${COLUMN_FIELDS}, ${generation} AS generation`);
     const parts = await read('statistics', INDEX_FIELDS);
     for (const table of batch) {
@@ -56,6 +71,7 @@ export async function readCatalog(
       const defined: DefinedColumn[] = [];
       for (const row of rows)
         defined.push(await withTrueLabels(connection, server, table, catalogColumn(table, row)));
+      // A MEMORY table's HASH index is the engine's own, and needs no hidden column.
       const hashes = server.mariadb && fact.engine !== 'MEMORY';
       const definition = {
         columns: defined,
@@ -97,11 +113,6 @@ export function batches(tables: readonly TableName[], size: number): TableName[]
   }
   return all;
 }
-
-const COLUMN_FIELDS = `ordinal_position AS place, column_name AS name, data_type AS type, column_type AS declared,
-  is_nullable AS nullable, collation_name AS collation_name, datetime_precision AS fraction, extra AS extra`;
-const INDEX_FIELDS = `seq_in_index AS place, index_name AS name, non_unique AS non_unique,
-  column_name AS column_name, sub_part AS prefix, index_type AS kind`;
 
 const byPlace = (a: TextRow, b: TextRow): number => Number(a.place) - Number(b.place);
 

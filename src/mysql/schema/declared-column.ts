@@ -1,6 +1,14 @@
 import type { Column, ColumnType } from '../../core/table.js';
 import { decodeText, isKnownCharset } from '../values/charsets.js';
-import { BLOBS, charsetOfCollationName, NUMBERS, TEXTS, TIMES, WITH_CHARSET } from './column-types.js';
+import {
+  BLOBS,
+  charsetOfCollationName,
+  NUMBERS,
+  SIZED_STRINGS,
+  TEXTS,
+  TIMES,
+  WITH_CHARSET,
+} from './column-types.js';
 import { byteLength, compact, type DefinedColumn, type Encoding } from './definition.js';
 import { NotUnderstood } from './sql/cursor.js';
 import type { DataType, Label } from './sql/data-type.js';
@@ -27,7 +35,7 @@ export function dimensions(type: ColumnType, sizes: readonly number[]): Pick<Col
   if (type === 'vector') return { length: first ?? DEFAULT_VECTOR_SIZE };
   if (type === 'bit') return { length: first || 1 };
   if (TIMES.includes(type)) return { scale: first ?? 0 };
-  return ['char', 'varchar', 'binary', 'varbinary'].includes(type) ? { length: first ?? 1 } : {};
+  return SIZED_STRINGS.includes(type) ? { length: first ?? 1 } : {};
 }
 
 /** What a CHARACTER SET and a COLLATE clause come to, where `inherited` would apply without them. */

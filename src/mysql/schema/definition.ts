@@ -62,7 +62,7 @@ export function foldName(table: TableName, lowerCaseNames: boolean): TableName {
   return lowerCaseNames ? { database: database.toLowerCase(), name: name.toLowerCase() } : { database, name };
 }
 
-export function publicColumn(column: Column): Column {
+function publicColumn(column: Column): Column {
   const { name, type, nullable, unsigned, length, scale, charset, collation, labels } = column;
   return compact({ name, type, nullable, unsigned, length, scale, charset, collation, labels });
 }

@@ -2,8 +2,9 @@ import { Failure } from '../../core/failure.js';
 import { fullName, type TableName, tableId } from '../../core/table.js';
 import type { Piece, Statement } from '../binlog/piece.js';
 import { endPosition } from '../server/binlog-status.js';
-import { type Connection, ServerError } from '../server/connection.js';
+import type { Connection } from '../server/connection.js';
 import { comparePositions, type Position } from '../server/position.js';
+import { isRefusal } from '../server/server-error.js';
 import type { ServerInfo } from '../server/server-info.js';
 import { quoteTable } from '../server/sql.js';
 import { batches, readCatalog, readDatabases } from './catalog.js';
@@ -24,7 +25,7 @@ export interface Reading extends Outlook {
   readonly definition: Definition | undefined;
 }
 
-export interface Lookahead {
+interface Lookahead {
   readonly tables: Reading[];
   /** The databases whose default no statement ahead changes. */
   readonly databases: Map<string, Encoding>;
@@ -88,7 +89,7 @@ async function awaitLoggedDdl(connection: Connection, names: readonly TableName[
         batch.map((name) => `SELECT 1 FROM ${quoteTable(name)} WHERE FALSE`).join(' UNION ALL '),
       );
     } catch (error) {
-      if (!(error instanceof ServerError) || error.kind === 'retry') throw error;
+      if (!isRefusal(error)) throw error;
       // One that is missing or denied fails the query for all.
       if (batch.length > 1) for (const name of batch) await awaitLoggedDdl(connection, [name]);
     }

@@ -22,7 +22,7 @@ import { decodeSql } from './sql/tokenizer.js';
 
 export type { Effect } from './effect.js';
 
-export interface SchemaOptions {
+interface SchemaOptions {
   readonly state: State;
   readonly filter: TableFilter;
   readonly log: Log;

@@ -1,6 +1,7 @@
 import type { Finding } from '../../core/finding.js';
 import { fullName, type TableName } from '../../core/table.js';
-import { ServerError, type Connection, type TextRow } from './connection.js';
+import type { Connection, TextRow } from './connection.js';
+import { isRefusal } from './server-error.js';
 import { readVariables, type ServerInfo } from './server-info.js';
 import { quoteTable } from './sql.js';
 import { databaseCondition, type TableFilter } from './table-filter.js';
@@ -60,7 +61,7 @@ async function fromDefinitions(connection: Connection, filter: TableFilter): Pro
       const [row] = await connection.query(`SHOW CREATE TABLE ${quoteTable(table)}`);
       if (CASCADING_KEY.test(row['Create Table'] ?? '')) cascading.push(table);
     } catch (error) {
-      if (!(error instanceof ServerError) || error.kind === 'retry') throw error;
+      if (!isRefusal(error)) throw error;
       cascading.push(table); // With grants on columns only, the rules are hidden: assume the worst.
     }
   }

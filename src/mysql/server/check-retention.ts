@@ -1,6 +1,7 @@
 import type { Finding } from '../../core/finding.js';
 import { currentAccount } from './account.js';
-import { ServerError, type Connection } from './connection.js';
+import type { Connection } from './connection.js';
+import { isRefusal } from './server-error.js';
 import { readVariables, type ServerInfo } from './server-info.js';
 
 const HOUR_SECONDS = 3600;
@@ -52,7 +53,7 @@ async function checkRdsRetention(connection: Connection, server: ServerInfo): Pr
     const message = `'binlog retention hours' is not set on ${server.label}, so its binlog may last only minutes. ${CONSEQUENCE}`;
     return { level: 'warning', code: CODE, message, remedy: RDS_REMEDY };
   } catch (error) {
-    if (!(error instanceof ServerError) || error.kind === 'retry') throw error;
+    if (!isRefusal(error)) throw error;
     return {
       level: 'warning',
       code: 'binlog-retention-unknown',

@@ -3,7 +3,8 @@ import { fullName, tableId, type TableName } from '../../core/table.js';
 import { currentAccount, unlessDenied } from './account.js';
 import { binlogStatusStatement } from './binlog-status.js';
 import { checkCascades } from './check-cascades.js';
-import { ServerError, type Connection } from './connection.js';
+import type { Connection } from './connection.js';
+import { isRefusal } from './server-error.js';
 import type { ServerInfo } from './server-info.js';
 import { quoteTable } from './sql.js';
 import { databaseCondition, listRelations, type TableFilter } from './table-filter.js';
@@ -25,45 +26,15 @@ export async function checkTables(
   const types = new Map(relations.map(({ table, type }) => [tableId(table), type.toLowerCase()]));
   const tables = relations.filter(({ base }) => base).map(({ table }) => table);
   const found = new Set(tables.map(tableId));
-  const grant = (table: TableName): string => `GRANT SELECT ON ${quoteTable(table)} TO ${account};`;
-
   const absent = (table: TableName): Finding => {
     const type = types.get(tableId(table));
-    if (type) {
-      const message = `${fullName(table)} is a ${type}, and only a base table's changes are in the binlog.`;
-      return {
-        level: 'failure',
-        code: 'table-is-view',
-        message,
-        remedy: 'Name its base tables in MYSQL_TABLE.',
-      };
-    }
-    return {
-      level: options.mustExist ? 'failure' : 'warning',
-      code: 'table-missing',
-      message: `The table ${fullName(table)} does not exist on ${server.label}, or ${account} may not see it.`,
-      remedy: `Check the spelling and case of MYSQL_DATABASE and MYSQL_TABLE. If the table exists, run ${grant(table)}`,
-    };
+    return type ? notBaseTable(table, type) : missingTable(table, server, account, options.mustExist);
   };
-  const idle = (pattern: string): Finding => ({
-    level: 'warning',
-    code: 'pattern-matches-nothing',
-    message: `${JSON.stringify(pattern)} matches no table that ${account} can see in the captured databases.`,
-    remedy:
-      'Check the pattern and the SELECT grants. A matching table that is created later will be captured.',
-  });
-  const denied = (table: TableName): Finding => ({
-    level: 'failure',
-    code: 'grant-select',
-    message: `${account} lacks SELECT on some or all columns of ${fullName(table)}.`,
-    remedy: `Run ${grant(table)}`,
-    tables: [table],
-  });
 
   const findings = [
     ...filter.named.filter((table) => !found.has(tableId(table))).map(absent),
-    ...filter.idlePatterns(tables).map(idle),
-    ...(await unreadable(connection, tables)).map(denied),
+    ...filter.idlePatterns(tables).map((pattern) => idlePattern(pattern, account)),
+    ...(await unreadable(connection, tables)).map((table) => deniedTable(table, account)),
     ...(await checkBinlogFilters(connection, server, filter, tables)),
     ...(server.mariadb ? await checkOldTemporals(connection, filter) : []),
     ...(await checkCascades(connection, server, filter)),
@@ -71,6 +42,48 @@ export async function checkTables(
   if (tables.length === 0 || findings.some(({ level }) => level === 'failure')) return findings;
   const subject = tables.length === 1 ? fullName(tables[0]) : `${tables.length} tables`;
   return [{ level: 'ok', code: 'grant-select', message: `${account} can read ${subject}.` }, ...findings];
+}
+
+function notBaseTable(table: TableName, type: string): Finding {
+  return {
+    level: 'failure',
+    code: 'table-is-view',
+    message: `${fullName(table)} is a ${type}, and only a base table's changes are in the binlog.`,
+    remedy: 'Name its base tables in MYSQL_TABLE.',
+  };
+}
+
+function missingTable(table: TableName, server: ServerInfo, account: string, mustExist: boolean): Finding {
+  return {
+    level: mustExist ? 'failure' : 'warning',
+    code: 'table-missing',
+    message: `The table ${fullName(table)} does not exist on ${server.label}, or ${account} may not see it.`,
+    remedy: `Check the spelling and case of MYSQL_DATABASE and MYSQL_TABLE. If the table exists, run ${grant(table, account)}`,
+  };
+}
+
+function idlePattern(pattern: string, account: string): Finding {
+  return {
+    level: 'warning',
+    code: 'pattern-matches-nothing',
+    message: `${JSON.stringify(pattern)} matches no table that ${account} can see in the captured databases.`,
+    remedy:
+      'Check the pattern and the SELECT grants. A matching table that is created later will be captured.',
+  };
+}
+
+function deniedTable(table: TableName, account: string): Finding {
+  return {
+    level: 'failure',
+    code: 'grant-select',
+    message: `${account} lacks SELECT on some or all columns of ${fullName(table)}.`,
+    remedy: `Run ${grant(table, account)}`,
+    tables: [table],
+  };
+}
+
+function grant(table: TableName, account: string): string {
+  return `GRANT SELECT ON ${quoteTable(table)} TO ${account};`;
 }
 
 /** The catalog hides columns that we may not read, but `*` is refused unless we may read them all. */
@@ -83,7 +96,7 @@ async function unreadable(connection: Connection, tables: readonly TableName[]):
     try {
       await connection.query(probes.join(' UNION ALL '));
     } catch (error) {
-      if (!(error instanceof ServerError) || error.kind === 'retry') throw error;
+      if (!isRefusal(error)) throw error;
       if (batch.length > 1) for (const table of batch) await attempt([table]);
       // Any other error, such as a table that was dropped just now, is not about grants.
       else if (error.kind === 'setup') denied.push(batch[0]);

@@ -4,7 +4,7 @@ export interface Address {
 }
 
 /** As the mysql client's `--ssl-mode`. */
-export type SslMode = 'disabled' | 'preferred' | 'required' | 'verify_ca' | 'verify_identity';
+type SslMode = 'disabled' | 'preferred' | 'required' | 'verify_ca' | 'verify_identity';
 
 export interface Login {
   readonly user: string;

@@ -6,7 +6,6 @@ import { checkRetention } from './check-retention.js';
 import { checkSettings } from './check-settings.js';
 import type { ServerInfo } from './server-info.js';
 
-export type { Finding } from '../../core/finding.js';
 export { checkTables } from './check-tables.js';
 
 /** Everything that streaming needs of the server and the account. It changes nothing. */

@@ -84,6 +84,11 @@ export class ServerError extends Failure {
   }
 }
 
+/** Whether the server refused a statement, and would do so again. The connection is still usable. */
+export function isRefusal(error: unknown): error is ServerError {
+  return error instanceof ServerError && error.kind !== 'retry';
+}
+
 /** An ERR packet: 0xff, errno (2), `#` and the SQL state (5), the text. */
 export function readServerError(payload: Buffer, address: Address): ServerError {
   return new ServerError(payload.readUInt16LE(1), payload.toString('utf8', 3).replace(/^#.{5}/, ''), address);

@@ -10,7 +10,7 @@ type Draft = { -readonly [Member in keyof DeclaredColumn]: DeclaredColumn[Member
 const CONSTRAINTS = ['PRIMARY', 'UNIQUE', 'FOREIGN', 'CHECK'];
 const PLAIN_INDEXES = ['INDEX', 'KEY', 'FULLTEXT', 'SPATIAL', 'VECTOR INDEX', 'VECTOR KEY'];
 const NO_INDEX = ['FOREIGN', 'CHECK', 'PERIOD FOR', 'PERIOD IF NOT EXISTS'];
-export const PARTITIONING = ['PARTITION BY', 'REMOVE PARTITIONING'];
+const PARTITIONING = ['PARTITION BY', 'REMOVE PARTITIONING'];
 
 /** An item of CREATE TABLE's list, or what follows ALTER TABLE's ADD. */
 export function parseElement(sql: Cursor): Clause[] {

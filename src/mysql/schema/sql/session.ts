@@ -29,6 +29,7 @@ const ORACLE = 1n << 9n;
 const MAXDB = 1n << 12n;
 const NO_BACKSLASH_ESCAPES = 1n << 20n;
 
+// The codes of a query event's status variables.
 const FLAGS2 = 0;
 const TIME_ZONE = 5;
 const CATALOG = 6;
@@ -37,6 +38,7 @@ const UPDATED_DATABASES = 12;
 const EXPLICIT_TIMESTAMP_DEFAULTS = 16;
 const MARIADB_GTID_FLAGS = 130;
 const MARIADB_COLLATIONS = 131;
+/** A value's bytes by its code: MySQL's codes, then MariaDB's own. */
 const FIXED_SIZES: Record<number, number | undefined> = {
   ...{ 0: 4, 1: 8, 3: 4, 4: 6, 7: 2, 8: 2, 9: 8, 10: 4, 13: 3, 16: 1, 17: 8, 18: 2, 19: 1, 20: 1 },
   ...{ 128: 3, 129: 8 },
@@ -53,7 +55,7 @@ const HEAD_BYTES = 512;
 export function sessionOf(statement: Statement, { mariadb, lowerCaseNames }: Dialect): Session {
   const { sql, sqlMode, database } = statement;
   const charsetOf = (id?: number) => (id === undefined ? undefined : charsetOfCollation(id, mariadb));
-  const status = firstBytes(statement.statusVariables);
+  const status = statusValues(statement.statusVariables);
   const printed =
     PRINTED_CREATE.test(sql.toString('latin1', 0, HEAD_BYTES)) ||
     sql.subarray(-PRINTED_DROP.length).toString() === PRINTED_DROP;
@@ -77,7 +79,7 @@ export function sessionOf(statement: Statement, { mariadb, lowerCaseNames }: Dia
 }
 
 /** Status variables: a code, then a value whose size follows from the code. Gives each from its first byte on. */
-function firstBytes(bytes: Buffer): Map<number, Buffer> {
+function statusValues(bytes: Buffer): Map<number, Buffer> {
   const values = new Map<number, Buffer>();
   for (let at = 0; at < bytes.length;) {
     const value = bytes.subarray(at + 1);
