@@ -1,4 +1,4 @@
-"""Log lines as the service writes them: pino's JSON on standard error, or plain lines on a terminal."""
+"""The log: JSON lines with pino's levels on standard error, or plain lines on a terminal."""
 
 import json
 import logging
@@ -6,6 +6,8 @@ import math
 import sys
 
 LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
+# The service takes these spellings too, and may share its .env with the consumer.
+LEVELS |= {"trace": logging.DEBUG, "warning": logging.WARNING}
 PINO_LEVEL_OFFSET = 10
 CLIENT_QUIET_S = 10
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-from .environment import Environment
+from .environment import BYTES, MILLISECONDS, NO_UNITS, Environment
 from .events import Source
 from .kafka_settings import kafka_properties
 from .log import LEVELS, warn
@@ -55,13 +55,15 @@ def read_settings(variables: Mapping[str, str]) -> Settings:
         tables=env.items("DELTA_TABLES"),
         id_columns=env.items("DELTA_ID_COLUMNS"),
         mode=env.choice("DELTA_MODE", ("merge", "append"), "merge"),
-        interval_ms=env.number("DELTA_INTERVAL_MS", 10_000, least=1),
-        batch_bytes=env.number("DELTA_BATCH_BYTES", 32 * MIB, least=1, most=1024 * MIB),
+        interval_ms=env.number("DELTA_INTERVAL_MS", MILLISECONDS, 10_000, least=1),
+        batch_bytes=env.number("DELTA_BATCH_BYTES", BYTES, 32 * MIB, least=1, most=1024 * MIB),
         start_at_truncate=env.choice("DELTA_START_AT", starts, "earliest") == "last-truncate",
         stop_at_end=env.choice("DELTA_STOP_AT", ("never", "end"), "never") == "end",
-        maintenance_interval_ms=env.number("DELTA_MAINTENANCE_INTERVAL_MS", HOUR_MS, least=0),
-        vacuum_hours=env.number("DELTA_VACUUM_HOURS", MAX_VACUUM_HOURS, least=1, most=MAX_VACUUM_HOURS),
-        startup_timeout_ms=env.number("STARTUP_TIMEOUT_MS", 30_000, least=1),
+        maintenance_interval_ms=env.number("DELTA_MAINTENANCE_INTERVAL_MS", MILLISECONDS, HOUR_MS, least=0),
+        vacuum_hours=env.number(
+            "DELTA_VACUUM_HOURS", NO_UNITS, MAX_VACUUM_HOURS, least=1, most=MAX_VACUUM_HOURS
+        ),
+        startup_timeout_ms=env.number("STARTUP_TIMEOUT_MS", MILLISECONDS, 30_000, least=1),
         log_level=LEVELS[env.choice("LOG_LEVEL", LEVELS, "info")],
     )
     if not settings.topics or not all(re.fullmatch(r"[\w.-]+", name, re.ASCII) for name in settings.topics):
