@@ -6,6 +6,7 @@ import process from 'node:process';
 import { publish, StatefulSource } from 'mysql-cdc';
 
 const POLL_MS = 200;
+const LINE_FEED = 0x0a;
 
 class FileSource extends StatefulSource {
   constructor(path) {
@@ -23,13 +24,14 @@ class FileSource extends StatefulSource {
 
   async publishNewLines() {
     let offset = this.state.get('offset') ?? 0;
-    let rest = '';
-    for await (const text of createReadStream(this.path, { start: offset, encoding: 'utf8' })) {
-      const lines = (rest + text).split('\n');
-      rest = lines.pop();
-      for (const line of lines) {
-        this.produce({ key: this.path, value: line });
-        offset += Buffer.byteLength(line) + 1;
+    // Bytes, not text: decoding a line that is not UTF-8 would change its length, and so the offset.
+    let rest = Buffer.alloc(0);
+    for await (const chunk of createReadStream(this.path, { start: offset })) {
+      rest = Buffer.concat([rest, chunk]);
+      if (!chunk.includes(LINE_FEED)) continue; // A needless commit would cut the next idle() short.
+      for (let end; (end = rest.indexOf(LINE_FEED)) >= 0; rest = rest.subarray(end + 1)) {
+        this.produce({ key: this.path, value: rest.subarray(0, end) });
+        offset += end + 1;
       }
       // The lines and the offset after them are committed together, or neither.
       this.state.set('offset', offset);
