@@ -3,6 +3,7 @@ import type { Pipeline } from '../test/support/pipeline.js';
 import { readTable, type Row } from '../test/support/table.js';
 import { waitFor } from '../test/support/wait.js';
 import { takeSql } from './prompt.js';
+import { change, DELETE, INSERT } from './shop.js';
 
 const byId = (rows: Row[]) => [...rows].sort((a, b) => Number(a.id) - Number(b.id));
 const withoutOurColumns = (row: Row) =>
@@ -30,10 +31,6 @@ export async function showDelta(pipeline: Pipeline, keep: boolean): Promise<void
     });
     console.table(rows);
   }
-  async function change(...statements: string[]): Promise<void> {
-    for (const statement of statements) console.log(`mysql> ${statement}`);
-    await pipeline.sql(statements);
-  }
 
   try {
     await consumer.logged('created');
@@ -42,15 +39,16 @@ export async function showDelta(pipeline: Pipeline, keep: boolean): Promise<void
 
     console.log('\nIt follows changes, and a new column:');
     await change(
-      "INSERT INTO pets VALUES (4, 'Kiwi', 35.00, '2025-06-30')",
-      'ALTER TABLE pets ADD owner VARCHAR(40)',
-      "UPDATE pets SET price = 99.90, owner = 'Ada' WHERE id = 1",
+      pipeline,
+      INSERT,
+      'ALTER TABLE pets ADD species VARCHAR(40)',
+      "UPDATE pets SET price = 99.90, species = 'dog' WHERE id = 1",
     );
     await printOnceEqual();
 
     console.log('\nAfter kill -9, the consumer goes on from the offsets in the Delta log:');
     await consumer.kill();
-    await change('DELETE FROM pets WHERE id = 3');
+    await change(pipeline, DELETE);
     consumer = lake.start();
     await printOnceEqual();
     console.log('The Delta table equals the MySQL table.');

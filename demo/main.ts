@@ -1,17 +1,12 @@
 // Starts a real MySQL and a real Kafka, runs the service on shop.pets, and prints what comes out of the topic.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { CHECKOUT } from '../test/support/children.js';
 import { Pipeline } from '../test/support/pipeline.js';
 import { NoServers } from '../test/support/servers/cache.js';
 import { startServers } from '../test/support/servers/pair.js';
 import { showDelta } from './delta.js';
 import { takeSql } from './prompt.js';
 import { showReplay } from './replay.js';
-
-const SAMPLE = readFileSync(join(CHECKOUT, 'demo/shop.sql'), 'utf8').trim().split('\n');
-const SAMPLE_ROWS = 3;
+import { change, DELETE, INSERT, SAMPLE, SAMPLE_ROWS, UPDATE } from './shop.js';
 
 async function show(pipeline: Pipeline, keep: boolean): Promise<void> {
   const tail = pipeline.tail();
@@ -23,10 +18,6 @@ async function show(pipeline: Pipeline, keep: boolean): Promise<void> {
     });
     for (const { value } of tail.records.slice(known)) console.log(`  ${value}`);
   }
-  async function change(statement: string): Promise<void> {
-    console.log(`mysql> ${statement}`);
-    await pipeline.sql(statement);
-  }
 
   console.log(
     `\nStarting the service. The snapshot of shop.pets, read back from the topic ${pipeline.topic}:`,
@@ -35,15 +26,15 @@ async function show(pipeline: Pipeline, keep: boolean): Promise<void> {
   await printNext(SAMPLE_ROWS);
 
   console.log('\nEach change follows:');
-  await change("INSERT INTO pets VALUES (4, 'Kiwi', 35.00, '2025-06-30')");
+  await change(pipeline, INSERT);
   await printNext(1);
-  await change('UPDATE pets SET price = 99.90 WHERE id = 1');
+  await change(pipeline, UPDATE);
   await printNext(1);
 
   console.log('\nA change made after kill -9, and with the state folder deleted, still arrives once:');
   await service.kill();
   await pipeline.loseState();
-  await change('DELETE FROM pets WHERE id = 3');
+  await change(pipeline, DELETE);
   service = await pipeline.start().streaming();
   await printNext(1);
 

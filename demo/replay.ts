@@ -1,13 +1,9 @@
 import { join } from 'node:path';
 import { CHECKOUT, temporaryFolder } from '../test/support/children.js';
 import { Instance } from '../test/support/instance.js';
+import { CHANGES } from './shop.js';
 
 export const BINLOG = join(CHECKOUT, 'demo/mysql-bin.000001');
-export const CHANGES = [
-  "INSERT INTO pets VALUES (4, 'Kiwi', 35.00, '2025-06-30')",
-  'UPDATE pets SET price = 99.90 WHERE id = 1',
-  'DELETE FROM pets WHERE id = 3',
-];
 
 /** For a machine that can start no servers. `advice` says what to install. */
 export async function showReplay(advice: string): Promise<void> {
