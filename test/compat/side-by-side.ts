@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { type Connect, debeziumConfig } from '../support/connect.js';
 import { createPipeline } from '../support/pipeline.js';
 import type { Kafka, MySql } from '../support/servers/index.js';
+import { splitScript } from '../support/sql-script.js';
 import type { TopicRecord } from '../support/topic.js';
 
 const WAIT_MS = 180_000;
@@ -34,9 +35,8 @@ export async function captureSideBySide(mysql: MySql, kafka: Kafka, connect: Con
     DEBEZIUM_DECIMALS: 'precise',
     KAFKA_PARTITIONS: 1,
   });
-  const [before, changes] = readFileSync(new URL('../peers/every_type.sql', import.meta.url), 'utf8')
-    .split(/^-- changes$/m)
-    .map((part) => part.split('\n').filter((line) => line !== '' && !line.startsWith('--')));
+  const script = readFileSync(new URL('../peers/every_type.sql', import.meta.url), 'utf8');
+  const [before, changes] = splitScript(script);
   try {
     await pipeline.sql(before);
     await connect.create(name, {

@@ -1,9 +1,13 @@
-import { describe, test } from 'vitest';
-import { casesFor, runCase } from '../support/cases.js';
+import { describe } from 'vitest';
+import { type Case, casesFor } from '../support/cases.js';
 import { sharedKafka, sharedMySql } from '../support/servers/index.js';
+import { caseTests } from './case-tests.js';
 
-describe.concurrent('on MySQL 8.4', () => {
-  for (const one of casesFor('8.4')) {
-    test(`the case ${one.name} holds`, async () => runCase(await sharedMySql(), await sharedKafka(), one));
-  }
+/** Other tests count on the shared server staying in one binlog file. The servers of test/slow do rotate. */
+function withoutRotation(one: Case): Case {
+  return { ...one, after: one.after.filter((statement) => !statement.startsWith('FLUSH BINARY LOGS')) };
+}
+
+describe('on MySQL 8.4', () => {
+  caseTests(casesFor('8.4').map(withoutRotation), () => Promise.all([sharedMySql(), sharedKafka()]));
 });

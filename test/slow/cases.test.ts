@@ -1,5 +1,6 @@
-import { afterAll, beforeAll, describe, test } from 'vitest';
-import { casesFor, runCase, runTogether } from '../support/cases.js';
+import { afterAll, beforeAll, describe } from 'vitest';
+import { caseTests } from '../live/case-tests.js';
+import { casesFor } from '../support/cases.js';
 import { startKafka, startMySql, type KafkaCluster, type MySqlServer } from '../support/servers/index.js';
 
 let kafka: KafkaCluster;
@@ -11,18 +12,5 @@ describe.each(['8.0', '5.7', '9.6', 'maria', 'maria-full'] as const)('on %s', (p
   beforeAll(async () => void (mysql = await startMySql(profile)));
   afterAll(() => mysql?.kill());
 
-  const cases = casesFor(profile);
-
-  describe('in one pipeline of many tables', () => {
-    const ordinary = cases.filter(({ expected }) => !expected);
-    let check: Awaited<ReturnType<typeof runTogether>>;
-    beforeAll(async () => void (check = await runTogether(mysql, kafka, ordinary)));
-    for (const one of ordinary) test(`the case ${one.name} holds`, () => check(one));
-  });
-
-  describe.concurrent('in a pipeline of its own', () => {
-    for (const one of cases.filter(({ expected }) => expected)) {
-      test(`the case ${one.name} holds`, () => runCase(mysql, kafka, one));
-    }
-  });
+  caseTests(casesFor(profile), async () => [mysql, kafka]);
 });

@@ -5,6 +5,8 @@ import { CHECKOUT } from './children.js';
 import { createPipeline, type Pipeline } from './pipeline.js';
 import type { Kafka, MySql, Profile } from './servers/index.js';
 import { PROFILES } from './servers/profiles.js';
+import { splitScript } from './sql-script.js';
+import type { TopicRecord } from './topic.js';
 
 /**
  * A file of test/cases, one statement a line. Those before `-- changes` make the table `t`, which is then
@@ -31,20 +33,12 @@ export function casesFor(profile: Profile): Case[] {
   return readdirSync(FOLDER).flatMap((file) => {
     const text = readFileSync(join(FOLDER, file), 'utf8');
     const mark = (name: string) => new RegExp(`^-- ${name}: (.*)$`, 'm').exec(text)?.[1];
-    if (
-      !mark('needs')!
-        .split(', ')
-        .some((need) => meets(profile, need))
-    )
-      return [];
-    const [before, after] = text.split(/^-- changes$/m).map(statements);
+    const needs = mark('needs')!.split(', ');
+    if (!needs.some((need) => meets(profile, need))) return [];
+    const [before, after] = splitScript(text);
     const reshaped = after.some((statement) => /\b(alter|rename)\b/i.test(statement));
     return { name: basename(file, '.sql'), before, after, expected: mark('expect'), reshaped };
   });
-}
-
-function statements(text: string): string[] {
-  return text.split('\n').filter((line) => line !== '' && !line.startsWith('--'));
 }
 
 function meets(profile: Profile, need: string): boolean {
@@ -106,6 +100,11 @@ export async function runTogether(
 ): Promise<(one: Case) => Promise<void>> {
   const pipeline = await createPipeline(mysql, kafka, SETTINGS);
   const database = ({ name }: Case) => `${pipeline.database}_${name}`;
+  // Chosen by key, so that each case does not parse the events of all.
+  const selection = (one: Case, records: TopicRecord[]) => ({
+    database: database(one),
+    records: records.filter(({ key }) => key === `${database(one)}.t`),
+  });
   pipeline.settings.MYSQL_TABLE = cases.map((one) => `${database(one)}.t`).join();
   pipeline.settings.PIPELINE_NAME = pipeline.database;
   try {
@@ -120,16 +119,14 @@ export async function runTogether(
     const snapshot = await pipeline.records();
     const snapshotErrors = new Map<Case, unknown>();
     for (const one of cases) {
-      await pipeline
-        .mustMatch({ records: snapshot, database: database(one) })
-        .catch((error) => snapshotErrors.set(one, error));
+      await pipeline.mustMatch(selection(one, snapshot)).catch((error) => snapshotErrors.set(one, error));
       await mysql.sql(one.after, database(one));
     }
     await pipeline.drain();
     const records = await pipeline.records();
     return async (one) => {
       if (snapshotErrors.has(one)) throw snapshotErrors.get(one);
-      await pipeline.mustMatch({ records, database: database(one), ...comparison(one.reshaped) });
+      await pipeline.mustMatch({ ...selection(one, records), ...comparison(one.reshaped) });
     };
   } finally {
     await pipeline.close();

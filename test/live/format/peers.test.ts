@@ -4,6 +4,7 @@ import { differences, PER_RUN } from '../../support/differences.js';
 import { parseLossless } from '../../support/json.js';
 import { createPipeline, type Pipeline, type Settings } from '../../support/pipeline.js';
 import { sharedKafka, sharedMySql } from '../../support/servers/index.js';
+import { splitScript } from '../../support/sql-script.js';
 
 // docs/formats.md and docs/moving-from-quix.md give the reason for each difference that is listed here.
 
@@ -34,8 +35,8 @@ beforeAll(async () => {
     DEBEZIUM_DECIMALS: 'precise',
   });
 
-  for (const part of peerFile('every_type.sql').split(/^-- changes$/m)) {
-    await quix.sql(part.split('\n').filter((line) => line !== '' && !line.startsWith('--')));
+  for (const statements of splitScript(peerFile('every_type.sql'))) {
+    await quix.sql(statements);
     await Promise.all([quix, debezium, withSchemas].map((pipeline) => pipeline.drain()));
   }
 });
