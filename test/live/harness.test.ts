@@ -1,11 +1,10 @@
-import kafkajs from 'kafkajs';
 import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test } from 'vitest';
 import { Proxy } from '../support/proxy.js';
 import { uniqueName } from '../support/random.js';
 import { sharedKafka, sharedMySql } from '../support/servers/index.js';
 import { readTable } from '../support/table.js';
-import { createTopic, readTopic } from '../support/topic.js';
+import { connectProducer, createTopic, readTopic } from '../support/topic.js';
 import { waitFor } from '../support/wait.js';
 import { CounterTable } from '../support/writers.js';
 
@@ -13,16 +12,7 @@ test('the topic reader shows committed records, and no aborted or open ones', as
   const kafka = await sharedKafka();
   const topic = uniqueName('reader');
   await createTopic(kafka, topic);
-  const client = new kafkajs.Kafka({
-    ...kafka,
-    logLevel: kafkajs.logLevel.NOTHING,
-    connectionTimeout: 10_000,
-  });
-  const producer = client.producer({
-    transactionalId: topic,
-    createPartitioner: kafkajs.Partitioners.DefaultPartitioner,
-  });
-  await producer.connect();
+  const producer = await connectProducer(kafka, topic);
   onTestFinished(() => producer.disconnect());
   async function send(value: string) {
     const transaction = await producer.transaction();

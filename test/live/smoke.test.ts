@@ -1,11 +1,9 @@
-import { expect, onTestFinished, test } from 'vitest';
-import { createPipeline } from '../support/pipeline.js';
-import { sharedKafka, sharedMySql } from '../support/servers/index.js';
+import { expect, test } from 'vitest';
+import { testPipeline } from '../support/test-pipeline.js';
 import { CounterTable } from '../support/writers.js';
 
 test('with default settings, a table under writers reaches the topic exactly', async () => {
-  const pipeline = await createPipeline(await sharedMySql(), await sharedKafka());
-  onTestFinished(() => pipeline.close());
+  const pipeline = await testPipeline();
   const counters = await CounterTable.create(pipeline, { rows: 3_000 });
 
   await counters.underWriters(async () => {

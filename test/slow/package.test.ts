@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { cp, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { CHECKOUT, run, temporaryFolder } from '../support/children.js';
-import { createPipeline } from '../support/pipeline.js';
 import { startServers, type Servers } from '../support/servers/pair.js';
+import { testPipeline } from '../support/test-pipeline.js';
 
 const QUIET = ['--prefer-offline', '--no-audit', '--no-fund'];
 
@@ -40,8 +40,7 @@ async function mustWorkWhenInstalledFrom(source: string): Promise<void> {
   await writeFile(join(project, 'package.json'), '{ "private": true }');
   await run('npm', ['install', ...QUIET, source], { cwd: project });
 
-  const pipeline = await createPipeline(servers.mysql, servers.kafka);
-  onTestFinished(() => pipeline.close());
+  const pipeline = await testPipeline({}, servers.mysql, servers.kafka);
   pipeline.command = [join(project, 'node_modules/.bin/mysql-cdc')];
   await pipeline.sql('CREATE TABLE t (id INT PRIMARY KEY, name TEXT)', "INSERT INTO t VALUES (1, 'Rex')");
   await pipeline.drain();

@@ -1,4 +1,4 @@
-import { onTestFinished } from 'vitest';
+import { onTestFinished, type TestContext } from 'vitest';
 import { createPipeline, type Pipeline, type Settings } from './pipeline.js';
 import { sharedKafka, sharedMySql, type Kafka, type MySql } from './servers/index.js';
 
@@ -15,6 +15,13 @@ export async function testPipeline(settings: Settings = {}, mysql?: MySql, kafka
     settings,
   );
   onTestFinished(() => pipeline.close());
+  return pipeline;
+}
+
+/** The same for `test.concurrent`, where only the context knows which test is asking. */
+export async function concurrentPipeline(context: TestContext, settings: Settings = {}): Promise<Pipeline> {
+  const pipeline = await createPipeline(await sharedMySql(), await sharedKafka(), settings);
+  context.onTestFinished(() => pipeline.close());
   return pipeline;
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import kafkajs, { type Admin } from 'kafkajs';
+import kafkajs, { type Admin, type Kafka as Client, type Producer } from 'kafkajs';
 import type { TopicRecord } from './batches.js';
 import { Fetcher } from './fetcher.js';
 import type { Kafka } from './servers/native-kafka.js';
@@ -10,13 +10,21 @@ export type { TopicRecord };
 const RETRY_FOR_MS = 60_000;
 const MARKER_WAIT_MS = 5_000;
 
+function clientOf({ brokers }: Kafka): Client {
+  // A busy machine can miss the default timeout, which is one second.
+  return new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING, connectionTimeout: 10_000 });
+}
+
+/** kafkajs's own producer, connected. The caller disconnects it. */
+export async function connectProducer(kafka: Kafka, transactionalId?: string): Promise<Producer> {
+  const createPartitioner = kafkajs.Partitioners.DefaultPartitioner;
+  const producer = clientOf(kafka).producer({ transactionalId, createPartitioner });
+  await producer.connect();
+  return producer;
+}
+
 export async function withAdmin<T>(kafka: Kafka, use: (admin: Admin) => Promise<T>): Promise<T> {
-  const { Kafka: Client, logLevel } = kafkajs;
-  const admin = new Client({
-    brokers: kafka.brokers,
-    logLevel: logLevel.NOTHING,
-    connectionTimeout: 10_000,
-  }).admin();
+  const admin = clientOf(kafka).admin();
   try {
     await admin.connect();
     return await use(admin);
@@ -39,6 +47,16 @@ export async function createTopic(
   );
   if (!created) throw new Error(`The topic ${topic} already exists`);
   await withTail(kafka, topic, (tail) => tail.poll());
+}
+
+/** As retention would: in every partition, those before the offset. -1 stands for the partition's end. */
+export function deleteRecords(kafka: Kafka, topic: string, before = -1): Promise<void> {
+  return withAdmin(kafka, async (admin) => {
+    // This also loads the metadata, which kafkajs's deletion takes for granted.
+    const offsets = await admin.fetchTopicOffsets(topic);
+    const partitions = offsets.map(({ partition }) => ({ partition, offset: String(before) }));
+    await admin.deleteTopicRecords({ topic, partitions });
+  });
 }
 
 /**

@@ -31,9 +31,31 @@ export interface Writers {
 
 const FILL_BATCH_ROWS = 5_000;
 const LONGEST_RUN_MS = 10 * 60_000;
+const REPEAT_PAUSE_MS = 10;
 const EXPECTED_ERRORS = ['ER_DUP_ENTRY', 'ER_LOCK_DEADLOCK'];
 /** Their order as bytes is not their order in the collation. */
 const TEXT_PREFIXES = ['b', 'C', 'à', '_', 'Y'];
+
+/** Runs `during` while one writer repeats statements of the caller's own, for ten minutes at most. */
+export async function whileRepeating<T>(
+  { mysql, database }: Database,
+  statements: (turn: number) => string[],
+  during: () => Promise<T>,
+): Promise<T> {
+  const connection = await mysql.connect(database);
+  let deadline = performance.now() + LONGEST_RUN_MS;
+  const write = async () => {
+    for (let turn = 0; performance.now() < deadline; turn++) {
+      for (const statement of statements(turn)) await connection.query(statement);
+      await sleep(REPEAT_PAUSE_MS);
+    }
+  };
+  const [result] = await Promise.all([
+    during().finally(() => (deadline = 0)),
+    write().finally(() => connection.destroy()),
+  ]);
+  return result;
+}
 
 /**
  * A table `(id, n, token)` in which each update adds one to `n` and each insert has a new token. No row

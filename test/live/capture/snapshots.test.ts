@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
 import { kindsOf, PETS, testPipeline } from '../../support/test-pipeline.js';
 import { createTopic } from '../../support/topic.js';
-import { CounterTable } from '../../support/writers.js';
+import { CounterTable, whileRepeating } from '../../support/writers.js';
 
 test('a table is snapshotted once, also when the state folder is lost, and once more for each label', async () => {
   const pipeline = await testPipeline();
   await pipeline.sql(PETS);
   await pipeline.drain();
-  await pipeline.loseState();
   await pipeline.drain({ MYSQL_FORCE_SNAPSHOT: 'once:a' });
+  await pipeline.loseState();
   await pipeline.drain({ MYSQL_FORCE_SNAPSHOT: 'once:a' });
 
   expect(await kindsOf(pipeline)).toEqual(Array(4).fill('snapshot_insert'));
@@ -97,22 +97,14 @@ test('a table with no key is exact under writes, and starts again after a trunca
      SELECT i % 5000, REPEAT('p', 200) FROM n`,
   );
   await pipeline.mysql.sql(`GRANT LOCK TABLES ON ${pipeline.database}.* TO ${pipeline.mysql.user}`);
-  let writing = true;
-  const writer = (async () => {
-    for (let n = 0; writing; n++) {
-      await pipeline.sql(
-        `UPDATE t SET pad = 'changed' WHERE n = ${n % 5000} LIMIT 2`,
-        `INSERT INTO t VALUES (${n}, 'new')`,
-      );
-    }
-  })();
-  try {
+  const writes = (n: number) => [
+    `UPDATE t SET pad = 'changed' WHERE n = ${n % 5000} LIMIT 2`,
+    `INSERT INTO t VALUES (${n}, 'new')`,
+  ];
+  await whileRepeating(pipeline, writes, async () => {
     await pipeline.drain();
     await pipeline.drain({ MYSQL_FORCE_SNAPSHOT: true });
-  } finally {
-    writing = false;
-    await writer;
-  }
+  });
   await pipeline.drain();
 
   expect((await pipeline.mustMatch()).counts.truncate).toBe(1);

@@ -1,14 +1,14 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { CHECKOUT } from '../../support/children.js';
-import { createPipeline, type Pipeline } from '../../support/pipeline.js';
-import { freePort, sharedKafka, sharedMySql } from '../../support/servers/index.js';
+import type { Pipeline } from '../../support/pipeline.js';
+import { freePort } from '../../support/servers/index.js';
+import { testPipeline } from '../../support/test-pipeline.js';
 import { waitFor } from '../../support/wait.js';
 
 async function toStandardOutput(): Promise<Pipeline> {
-  const pipeline = await createPipeline(await sharedMySql(), await sharedKafka(), { output: '-' });
-  onTestFinished(() => pipeline.close());
+  const pipeline = await testPipeline({ output: '-' });
   await pipeline.sql('CREATE TABLE t (id INT PRIMARY KEY)');
   return pipeline;
 }
@@ -36,8 +36,12 @@ test('each wrong start exits 2 after one error line with a code and a remedy', a
     'mysql-unreachable': { MYSQL_PORT: await freePort(), STARTUP_TIMEOUT_MS: '2s' },
     'table-missing': { MYSQL_TABLE: 'nowhere' },
   };
-  for (const [code, settings] of Object.entries(starts)) {
-    const instance = await pipeline.start({ ...settings, STATE_DIR: code }).exits(2);
+  const runs = Object.entries(starts).map(([code, settings]) => ({
+    code,
+    instance: pipeline.start({ ...settings, STATE_DIR: code }),
+  }));
+  for (const { code, instance } of runs) {
+    await instance.exits(2);
     expect(JSON.parse(instance.lastLine)).toMatchObject({ level: 50, code, remedy: expect.any(String) });
     expect(instance.lines.filter(({ level }) => level === 50)).toHaveLength(1);
     expect(instance.log).not.toMatch(/stack|not-this-one|cdc-secret/);

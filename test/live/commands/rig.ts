@@ -1,15 +1,10 @@
 import type { TestContext } from 'vitest';
-import { createPipeline, type Pipeline, type Settings } from '../../support/pipeline.js';
-import { sharedKafka, sharedMySql } from '../../support/servers/index.js';
-import { PETS } from '../../support/test-pipeline.js';
+import type { Pipeline, Settings } from '../../support/pipeline.js';
+import { concurrentPipeline, PETS } from '../../support/test-pipeline.js';
 
 /** A pipeline on the table of pets, for a test that runs beside others. */
-export async function petsPipeline(
-  { onTestFinished }: TestContext,
-  settings: Settings = {},
-): Promise<Pipeline> {
-  const pipeline = await createPipeline(await sharedMySql(), await sharedKafka(), settings);
-  onTestFinished(() => pipeline.close());
+export async function petsPipeline(context: TestContext, settings: Settings = {}): Promise<Pipeline> {
+  const pipeline = await concurrentPipeline(context, settings);
   await pipeline.sql(PETS);
   return pipeline;
 }

@@ -1,14 +1,13 @@
 import { createHmac } from 'node:crypto';
-import { expect, onTestFinished, test } from 'vitest';
-import { createPipeline, type Settings } from '../../support/pipeline.js';
-import { sharedKafka, sharedMySql } from '../../support/servers/index.js';
+import { expect, test } from 'vitest';
+import type { Settings } from '../../support/pipeline.js';
+import { testPipeline } from '../../support/test-pipeline.js';
 
 const MASK_KEY = 'a key for tests';
 const mask = (value: unknown) => createHmac('sha256', MASK_KEY).update(JSON.stringify(value)).digest('hex');
 
 async function pipelineWith(settings: Settings) {
-  const pipeline = await createPipeline(await sharedMySql(), await sharedKafka(), { MASK_KEY, ...settings });
-  onTestFinished(() => pipeline.close());
+  const pipeline = await testPipeline({ MASK_KEY, ...settings });
   await pipeline.sql(
     'CREATE TABLE t (email VARCHAR(40) CHARACTER SET latin1 PRIMARY KEY, born DATE, SSN TEXT, visits INT)',
     "INSERT INTO t VALUES ('secret-é', '2001-02-03', 'secret-1', 1)",

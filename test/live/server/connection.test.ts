@@ -119,7 +119,7 @@ test('silence ends the connection, but not while it is paused or idle', async ()
     kind: 'retry',
     code: 'mysql-silent',
   });
-  await sleep(readTimeoutMs / 2);
+  await sleep(readTimeoutMs / 2); // By now a timer on either of the others would have fired too.
   paused.resume();
   expect(await reply).toEqual([{ one: '1' }]);
   expect(idle.closed).toBe(false);

@@ -1,7 +1,6 @@
-import kafkajs from 'kafkajs';
 import type { TableReport } from '../../../src/verify/report.js';
 import type { Pipeline, Settings } from '../../support/pipeline.js';
-import { createTopic, type TopicRecord } from '../../support/topic.js';
+import { connectProducer, createTopic, type TopicRecord } from '../../support/topic.js';
 
 /** Runs `verify --json`, which must end with this exit code. */
 export async function verify(
@@ -29,14 +28,7 @@ export async function forge(
 ): Promise<Settings> {
   const topic = `${pipeline.topic}-forged`;
   await createTopic(pipeline.kafka, topic, partitions);
-  const { Kafka, logLevel, Partitioners } = kafkajs;
-  const client = new Kafka({
-    brokers: pipeline.kafka.brokers,
-    logLevel: logLevel.NOTHING,
-    connectionTimeout: 10_000,
-  });
-  const producer = client.producer({ createPartitioner: Partitioners.DefaultPartitioner });
-  await producer.connect();
+  const producer = await connectProducer(pipeline.kafka);
   try {
     await producer.send({
       topic,

@@ -1,9 +1,9 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { temporaryFolder } from '../../support/children.js';
-import { PETS, testPipeline } from '../../support/test-pipeline.js';
-import { createTopic, withAdmin } from '../../support/topic.js';
-import { CounterTable } from '../../support/writers.js';
+import { concurrentPipeline, PETS, testPipeline } from '../../support/test-pipeline.js';
+import { createTopic, deleteRecords } from '../../support/topic.js';
+import { CounterTable, whileRepeating } from '../../support/writers.js';
 import { faultsOf, forge, verify } from './rig.js';
 
 test('it raises no alarm beside a pipeline under writes, and still finds an unlogged row', async () => {
@@ -16,28 +16,23 @@ test('it raises no alarm beside a pipeline under writes, and still finds an unlo
   await pipeline.sql("INSERT INTO t VALUES ('hot', 0, '')");
   const service = pipeline.start();
   await service.logged('snapshot completed');
-  const heat = async () => {
-    while (hot) await pipeline.sql("UPDATE t SET n = n + 1 WHERE id = 'hot'");
-  };
-  let hot = true;
-  const heating = heat();
-  try {
-    await table.underWriters(async () => {
+  const heat = () => ["UPDATE t SET n = n + 1 WHERE id = 'hot'"];
+  await whileRepeating(pipeline, heat, () =>
+    table.underWriters(async () => {
       const [report] = await verify(pipeline, 0);
       expect(report).toMatchObject({ verdict: 'equal', notes: [] });
       expect(report.rows).toBeGreaterThan(10_000);
       await pipeline.sql('SET sql_log_bin = 0', "INSERT INTO t VALUES ('unseen', 0, '')");
       expect(faultsOf((await verify(pipeline, 1))[0])).toEqual(['missing {"id":"unseen"}']);
-    });
-  } finally {
-    hot = false;
-    await heating;
-  }
+    }),
+  );
   await service.stop();
 });
 
-test('it finds a lost, a doubled and an altered event, though later events hide them', async () => {
-  const pipeline = await testPipeline({ MESSAGE_KEY: 'primary_key', KAFKA_PARTITIONS: 2 });
+// The rest run side by side, since verify waits a while to see whether a stopped pipeline moves.
+
+test.concurrent('it finds a lost, a doubled and an altered event that later ones hide', async (context) => {
+  const pipeline = await concurrentPipeline(context, { MESSAGE_KEY: 'primary_key', KAFKA_PARTITIONS: 2 });
   await pipeline.sql(PETS, "INSERT INTO t VALUES (3, 'Bo'), (4, 'Twice'), (5, 'Five'), (6, 'Six')");
   await pipeline.drain();
   await pipeline.sql(
@@ -56,11 +51,11 @@ test('it finds a lost, a doubled and an altered event, though later events hide 
   expect(report.counts).toMatchObject({ equal: 6, missing: 0, extra: 0, differing: 0 });
 });
 
-test.each([
+test.concurrent.for([
   { OUTPUT_FORMAT: 'debezium', DEBEZIUM_SCHEMAS: true, ON_TRUNCATE: 'publish' },
   { OUTPUT_FORMAT: 'flat' },
-])('it names rows by their masked keys in a shared $OUTPUT_FORMAT topic', async (format) => {
-  const pipeline = await testPipeline({
+])('it names rows by their masked keys in a shared $OUTPUT_FORMAT topic', async (format, context) => {
+  const pipeline = await concurrentPipeline(context, {
     ...format,
     ...{ MYSQL_TABLE: 't,bag', KAFKA_PARTITIONS: 3, INCLUDE_DDL: true },
     ...{
@@ -106,8 +101,8 @@ test.each([
   expect(readdirSync(folder)).toEqual([]);
 });
 
-test('it gives no verdict on a pipeline that is stopped and behind, or on other settings', async () => {
-  const pipeline = await testPipeline();
+test.concurrent('it does not judge a stopped pipeline that is behind, or other settings', async (context) => {
+  const pipeline = await concurrentPipeline(context);
   await pipeline.sql(PETS);
   await pipeline.drain();
   await pipeline.sql("INSERT INTO t VALUES (3, 'Bo')");
@@ -124,28 +119,23 @@ test('it gives no verdict on a pipeline that is stopped and behind, or on other 
   ]);
 });
 
-test('it says what retention and an ALTER keep it from checking', async () => {
-  const pipeline = await testPipeline();
+test.concurrent('it says what retention and an ALTER keep it from checking', async (context) => {
+  const pipeline = await concurrentPipeline(context);
   await createTopic(pipeline.kafka, pipeline.topic);
   await pipeline.sql(PETS, "INSERT INTO t VALUES (3, 'Bo')");
   await pipeline.drain();
   await pipeline.sql('ALTER TABLE t ADD age INT DEFAULT 1', 'UPDATE t SET age = 2 WHERE id = 3');
   await pipeline.drain();
   const second = (await pipeline.records())[1];
-  await withAdmin(pipeline.kafka, async (admin) => {
-    // kafkajs finds the partition's leader only in metadata that it already has.
-    await admin.fetchTopicOffsets(pipeline.topic);
-    const partitions = [{ partition: 0, offset: String(second.offset) }];
-    await admin.deleteTopicRecords({ topic: pipeline.topic, partitions });
-  });
+  await deleteRecords(pipeline.kafka, pipeline.topic, second.offset);
   const { stdout } = await pipeline.start({}, ['verify', 't']).exits(0);
   expect(stdout).toContain('no difference in what could be checked');
   expect(stdout).toContain('1 equal, 1 partly checked, 1 unchecked');
   expect(stdout).toMatch(/Retention has removed[^]*precedes an ALTER/);
 });
 
-test('it allows changes that were published ahead of a late snapshot', async () => {
-  const pipeline = await testPipeline();
+test.concurrent('it allows changes that were published ahead of a late snapshot', async (context) => {
+  const pipeline = await concurrentPipeline(context);
   await pipeline.sql(PETS);
   await pipeline.drain({ MYSQL_INITIAL_SNAPSHOT: false });
   await pipeline.sql("UPDATE t SET name = 'Bo' WHERE id = 1");

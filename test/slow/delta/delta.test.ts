@@ -1,13 +1,12 @@
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import kafkajs from 'kafkajs';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { Instance, Settings } from '../../support/instance.js';
 import { createPipeline, type Pipeline } from '../../support/pipeline.js';
 import { seeded } from '../../support/random.js';
 import { startKafka, startMySql, type KafkaCluster, type MySqlServer } from '../../support/servers/index.js';
 import { readTable, type Row } from '../../support/table.js';
-import { createTopic, withAdmin } from '../../support/topic.js';
+import { connectProducer, createTopic, deleteRecords } from '../../support/topic.js';
 import { CounterTable } from '../../support/writers.js';
 import { Consumer, installConsumer } from './consumer.js';
 import { EVERY_TYPE } from './every-type.js';
@@ -100,9 +99,7 @@ test('append mode holds each committed change once, through kills and a second c
     await stopped.stop();
   });
   await service.stop();
-  const client = new kafkajs.Kafka({ brokers: kafka.brokers, logLevel: kafkajs.logLevel.NOTHING });
-  const producer = client.producer({ transactionalId: 'aborting' });
-  await producer.connect();
+  const producer = await connectProducer(kafka, 'aborting');
   const transaction = await producer.transaction();
   await transaction.send({ topic: pipeline.topic, messages: [{ value: 'aborted' }] });
   await transaction.abort();
@@ -128,11 +125,7 @@ test('removed offsets and a dropped column each stop it, and the remedy brings t
   await pipeline.drain();
   expect(stopOf(await consumer.drain({}, 1))).toMatchObject({ code: 'schema-change' });
 
-  const partitions = [0, 1].map((partition) => ({ partition, offset: '-1' }));
-  await withAdmin(kafka, async (admin) => {
-    await admin.fetchTopicOffsets(pipeline.topic); // Loads the metadata, which the next call takes for granted.
-    await admin.deleteTopicRecords({ topic: pipeline.topic, partitions });
-  });
+  await deleteRecords(kafka, pipeline.topic);
   expect(stopOf(await consumer.drain({}, 1))).toMatchObject({ code: 'offsets-gone' });
 
   await insert(3);
