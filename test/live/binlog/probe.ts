@@ -3,12 +3,13 @@ import { onTestFinished } from 'vitest';
 import { openBinlog, type LiveOptions } from '../../../src/mysql/binlog/open.js';
 import type { Binlog, Piece } from '../../../src/mysql/binlog/piece.js';
 import { endPosition, executedGtids } from '../../../src/mysql/server/binlog-status.js';
-import { Connection } from '../../../src/mysql/server/connection.js';
+import type { Connection } from '../../../src/mysql/server/connection.js';
 import type { GtidSet } from '../../../src/mysql/server/gtid.js';
 import { comparePositions, type Position } from '../../../src/mysql/server/position.js';
 import { readServerInfo, type ServerInfo } from '../../../src/mysql/server/server-info.js';
 import type { MySql } from '../../support/servers/index.js';
 import { binlogOptions } from '../../unit/binlog/pieces.js';
+import { connect } from '../server/fixtures.js';
 
 export const COLUMNS = '(id INT PRIMARY KEY, pad LONGBLOB NOT NULL)';
 /** Longer than any test, so that only the events themselves can bring a stream to the end. */
@@ -108,13 +109,6 @@ export class Stream {
       return error;
     }
   }
-}
-
-function connect({ host, port, user, password }: MySql): Promise<Connection> {
-  return Connection.open(
-    { host, port },
-    { user, password, sslMode: 'disabled', compress: false, readTimeoutMs: 120_000 },
-  );
 }
 
 async function ask<T>(mysql: MySql, question: (connection: Connection) => Promise<T>): Promise<T> {

@@ -1,31 +1,21 @@
-import { tmpdir } from 'node:os';
 import type { RowChange } from '../../../src/core/change.js';
 import { silentLog } from '../../../src/core/log.js';
 import { Out } from '../../../src/core/out.js';
 import type { Table, TableName } from '../../../src/core/table.js';
 import type { Piece } from '../../../src/mysql/binlog/piece.js';
 import { scanBinlog } from '../../../src/mysql/binlog/scan.js';
-import { SpillArea } from '../../../src/mysql/binlog/spill.js';
 import { readTable } from '../../../src/mysql/schema/catalog.js';
 import { type Effect, Schemas } from '../../../src/mysql/schema/schemas.js';
 import { endPosition } from '../../../src/mysql/server/binlog-status.js';
-import { Connection } from '../../../src/mysql/server/connection.js';
+import type { Connection } from '../../../src/mysql/server/connection.js';
 import type { TableSelection } from '../../../src/mysql/server/options.js';
 import type { Position } from '../../../src/mysql/server/position.js';
 import { readServerInfo, type ServerInfo } from '../../../src/mysql/server/server-info.js';
 import { TableFilter } from '../../../src/mysql/server/table-filter.js';
 import type { MySql } from '../../support/servers/index.js';
+import { binlogOptions } from '../../unit/binlog/pieces.js';
 import { MemoryState } from '../../unit/schema/memory-state.js';
-
-const MAX_BYTES = 2 ** 26;
-
-function connect(mysql: MySql): Promise<Connection> {
-  const { host, port, user, password } = mysql;
-  return Connection.open(
-    { host, port },
-    { user, password, sslMode: 'disabled', compress: false, readTimeoutMs: 60_000 },
-  );
-}
+import { connect } from '../server/fixtures.js';
 
 /** The least of a capture loop: it takes a fresh database's part of the binlog through `Schemas`. */
 export class Follower {
@@ -97,14 +87,10 @@ export class Follower {
   pieces(to: Position, wanted = true): AsyncGenerator<Piece> {
     const { filter, server, mysql } = this;
     return scanBinlog(this.position, to, {
+      ...binlogOptions({ wants: (table) => wanted && filter.matches(table) }),
       server,
       connect: () => connect(mysql),
-      wants: (table) => wanted && filter.matches(table),
-      spill: new SpillArea(tmpdir(), MAX_BYTES),
-      log: silentLog,
       heartbeatMs: 1000,
-      maxEventBytes: MAX_BYTES,
-      splitBytes: MAX_BYTES,
     });
   }
 

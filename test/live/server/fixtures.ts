@@ -10,15 +10,20 @@ import type { MySql } from '../../support/servers/index.js';
 
 export type Target = Address & Pick<Login, 'user' | 'password'>;
 
-/** Closed when the test ends. */
+/** The service's own kind of connection, which the caller closes. */
+export function connect(target: Target, login: Partial<Login> = {}, signal?: AbortSignal): Promise<Connection> {
+  const { host, port, user, password } = target;
+  const usual: Login = { user, password, sslMode: 'disabled', compress: false, readTimeoutMs: 120_000 };
+  return Connection.open({ host, port }, { ...usual, ...login }, signal);
+}
+
+/** With the service's default for TLS, and closed when the test ends. */
 export async function open(
   target: Target,
   login: Partial<Login> = {},
   signal?: AbortSignal,
 ): Promise<Connection> {
-  const { host, port, user, password } = target;
-  const usual: Login = { user, password, sslMode: 'preferred', compress: false, readTimeoutMs: 60_000 };
-  const connection = await Connection.open({ host, port }, { ...usual, ...login }, signal);
+  const connection = await connect(target, { sslMode: 'preferred', ...login }, signal);
   onTestFinished(() => connection.close());
   return connection;
 }

@@ -1,19 +1,18 @@
-import { tmpdir } from 'node:os';
 import type { Row } from '../../../src/core/change.js';
-import { silentLog } from '../../../src/core/log.js';
 import { Out } from '../../../src/core/out.js';
 import type { Table } from '../../../src/core/table.js';
 import type { RawRows } from '../../../src/mysql/binlog/piece.js';
 import { scanBinlog } from '../../../src/mysql/binlog/scan.js';
-import { SpillArea } from '../../../src/mysql/binlog/spill.js';
 import { readTable } from '../../../src/mysql/schema/catalog.js';
 import { endPosition } from '../../../src/mysql/server/binlog-status.js';
-import { Connection } from '../../../src/mysql/server/connection.js';
+import type { Connection } from '../../../src/mysql/server/connection.js';
 import { readServerInfo } from '../../../src/mysql/server/server-info.js';
 import { readPrintStyle } from '../../../src/mysql/values/print-style.js';
 import { ResultDecoder } from '../../../src/mysql/values/result-decoder.js';
 import { RowDecoder } from '../../../src/mysql/values/row-decoder.js';
 import type { MySql } from '../../support/servers/index.js';
+import { binlogOptions } from '../../unit/binlog/pieces.js';
+import { connect } from '../server/fixtures.js';
 
 /** Each value's JSON; undefined where the row image lacks it. */
 export type Values = (string | undefined)[];
@@ -32,11 +31,8 @@ const EOF = 0xfe;
 
 /** Runs statements that make and change a table `t`, and reads it on both paths. `rowEnd` is that column's place in the binlog. */
 export async function capture(mysql: MySql, statements: string[], rowEnd?: number): Promise<Captured> {
-  const { user, password } = mysql;
-  const connect = () =>
-    Connection.open(mysql, { user, password, sslMode: 'disabled', compress: false, readTimeoutMs: 60_000 });
   const database = await mysql.createDatabase();
-  const connection = await connect();
+  const connection = await connect(mysql);
   try {
     const server = await readServerInfo(connection);
     const style = await readPrintStyle(connection, server);
@@ -47,14 +43,10 @@ export async function capture(mysql: MySql, statements: string[], rowEnd?: numbe
 
     const captured: Captured = { database, table, events: [], changes: [], snapshot: [] };
     const pieces = scanBinlog(from, await endPosition(connection, server), {
+      ...binlogOptions({ wants: (name) => name.database === database && name.name === 't' }),
       server,
-      connect,
-      wants: (name) => name.database === database && name.name === 't',
+      connect: () => connect(mysql),
       heartbeatMs: 1000,
-      maxEventBytes: 2 ** 26,
-      splitBytes: 2 ** 26,
-      spill: new SpillArea(tmpdir(), 2 ** 28),
-      log: silentLog,
     });
     for await (const { events, origin } of pieces) {
       for (const rows of events.filter((event) => event.type === 'rows')) {

@@ -8,6 +8,7 @@ import { parseGtidSet } from '../../../src/mysql/server/gtid.js';
 import { comparePositions } from '../../../src/mysql/server/position.js';
 import { COLUMNS, insert, Probe } from '../../live/binlog/probe.js';
 import { prepare, transactionTests } from '../../live/binlog/transaction-tests.js';
+import { purgeAllBinlogs } from '../../support/purge.js';
 import { startMySql, type MySqlServer, type Profile } from '../../support/servers/index.js';
 import { waitFor } from '../../support/wait.js';
 import { idsByPiece, insertedIds, statementsOf } from '../../unit/binlog/pieces.js';
@@ -22,13 +23,6 @@ describe.each(PROFILES)('the binlog of %s', (profile) => {
     mysql = await startMySql(profile, mariadb ? ['--log-bin-compress-min-len=10'] : []);
   });
   afterAll(() => mysql.stop());
-
-  /** MariaDB logs a checkpoint some time after a rotation, and keeps the older file until then. */
-  async function purgeAll(probe: Probe): Promise<void> {
-    await probe.sql('FLUSH BINARY LOGS');
-    const purge = `PURGE BINARY LOGS TO '${(await probe.end()).file}'`;
-    await waitFor('the purge', async () => (await probe.sql(purge, 'SHOW BINARY LOGS')).length === 1);
-  }
 
   transactionTests(() => mysql);
 
@@ -125,7 +119,7 @@ describe.each(PROFILES)('the binlog of %s', (profile) => {
     const stream = await probe.open(from);
     expect(idsByPiece(await stream.toEnd())).toEqual([[0], [2]]);
     await stream.binlog.close();
-    await purgeAll(probe);
+    await purgeAllBinlogs(mysql);
     const later = await probe.open(await probe.end());
     await sessions[1].query("XA COMMIT 'x1'");
     expect(await later.failure()).toMatchObject({
@@ -139,7 +133,7 @@ describe.each(PROFILES)('the binlog of %s', (profile) => {
     const probe = await Probe.create(mysql);
     const starts = [await probe.end(), ...(gtids ? [await probe.gtids()] : [])];
     await probe.sql(insert(1));
-    await purgeAll(probe);
+    await purgeAllBinlogs(mysql);
     for (const from of starts) {
       await expect(probe.open(from)).rejects.toMatchObject({ kind: 'obstacle', code: 'binlog-purged' });
     }

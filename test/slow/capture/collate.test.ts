@@ -1,17 +1,16 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { Connection } from '../../../src/mysql/server/connection.js';
 import { collate } from '../../../src/mysql/snapshot/collate.js';
 import { keyPart } from '../../../src/mysql/snapshot/key-part.js';
+import { connect } from '../../live/server/fixtures.js';
 import { seeded } from '../../support/random.js';
-import { startMySql } from '../../support/servers/index.js';
+import { type Profile, startMySql } from '../../support/servers/index.js';
 
 const LETTERS = ['a', 'A', 'ä', 'b', 'ß', 's', ' ', '\t', '_', '€'];
 
-async function open(profile) {
+async function open(profile: Profile) {
   const mysql = await startMySql(profile);
   onTestFinished(() => mysql.stop());
-  const login = { ...mysql, sslMode: 'disabled', compress: false, readTimeoutMs: 60_000 };
-  const connection = await Connection.open(mysql, login);
+  const connection = await connect(mysql);
   onTestFinished(() => connection.close());
   return { mysql, connection };
 }
@@ -36,7 +35,7 @@ test.for([
         ],
         await mysql.createDatabase(),
       );
-      const distinct = (column) => [...new Set(rows.map((row) => row[column]))];
+      const distinct = (column: number) => [...new Set(rows.map((row) => row[column]))];
       const charset = collation.split('_')[0].replace(/^utf8$/, 'utf8mb3');
       const part = keyPart({ name: 'k', type: 'varchar', nullable: false, charset, collation });
       const compare = await collate(connection, part, distinct(0), distinct(1));

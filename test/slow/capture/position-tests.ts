@@ -1,19 +1,10 @@
 import { expect, test } from 'vitest';
-import type { MySql } from '../../support/servers/index.js';
+import { purgeAllBinlogs } from '../../support/purge.js';
 import { readTable } from '../../support/table.js';
 import { kindsOf, PETS } from '../../support/test-pipeline.js';
 import { waitFor } from '../../support/wait.js';
 import { CounterTable, type Writers } from '../../support/writers.js';
 import { codeOf, type Servers } from './servers.js';
-
-/** The server keeps a file for as long as a reader that has gone still seems to be on it. */
-async function purgeAll(server: MySql): Promise<void> {
-  await server.sql('FLUSH BINARY LOGS');
-  await waitFor('the purge', async () => {
-    const newest = (await server.sql('SHOW BINARY LOGS')).at(-1)![0];
-    return (await server.sql([`PURGE BINARY LOGS TO '${newest}'`, 'SHOW BINARY LOGS'])).length === 1;
-  });
-}
 
 function moreCommits(writers: Writers): Promise<unknown> {
   const enough = writers.commits + 20;
@@ -30,7 +21,7 @@ export function positionTests(servers: Servers): void {
       await pipeline.drain();
       await pipeline.sql('DELETE FROM t WHERE id = 1');
       if (source !== 'maria') await servers.replicated(source);
-      await purgeAll(pipeline.mysql);
+      await purgeAllBinlogs(pipeline.mysql);
 
       expect(codeOf(await pipeline.start().exits(1))).toBe('binlog-purged');
       expect(await pipeline.records()).toHaveLength(2);

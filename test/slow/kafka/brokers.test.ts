@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { Counter, Instance, newOptions } from '../../live/kafka/rig.js';
+import { Instance, newOptions } from '../../live/kafka/rig.js';
 import { startKafka, type KafkaCluster } from '../../support/servers/index.js';
 import { createTopic, withAdmin } from '../../support/topic.js';
 import { waitFor } from '../../support/wait.js';
+import { Counter } from './counter.js';
 
 let kafka: KafkaCluster;
 beforeAll(async () => void (kafka = await startKafka({ brokers: 3 })));

@@ -2,18 +2,12 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { silentLog } from '../../../src/core/log.js';
 import { postRequest } from '../../../src/sinks/kafka/commands.js';
 import type { PipelineRequest } from '../../../src/source/sink.js';
-import {
-  changes,
-  commitAndStop,
-  copyFolder,
-  Counter,
-  Instance,
-  newOptions,
-  valuesOf,
-} from '../../live/kafka/rig.js';
+import { changes, commitAndStop, copyFolder, Instance, newOptions, valuesOf } from '../../live/kafka/rig.js';
 import { freePort, startKafka, type Kafka, type KafkaCluster } from '../../support/servers/index.js';
+import { proxiedListeners } from '../../support/servers/proxied-kafka.js';
 import { createTopic, readTopic } from '../../support/topic.js';
 import { waitFor } from '../../support/wait.js';
+import { Counter } from './counter.js';
 import { ApiKey, KafkaProxy } from './proxy.js';
 
 let kafka: KafkaCluster;
@@ -25,12 +19,7 @@ beforeAll(async () => {
   proxy = await KafkaProxy.start(front, back);
   proxied = { brokers: [`127.0.0.1:${front}`] };
   kafka = await startKafka({
-    properties: (_, { broker, controller }) => ({
-      listeners: `PLAINTEXT://127.0.0.1:${broker},PROXIED://127.0.0.1:${back},CONTROLLER://127.0.0.1:${controller}`,
-      'advertised.listeners': `PLAINTEXT://127.0.0.1:${broker},PROXIED://127.0.0.1:${front}`,
-      'listener.security.protocol.map': 'PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT',
-      'log.cleaner.backoff.ms': 200,
-    }),
+    properties: (_, ports) => ({ ...proxiedListeners(front, back, ports), 'log.cleaner.backoff.ms': 200 }),
   });
 });
 

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import kafkajs from 'kafkajs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import type { Failure } from '../../../src/core/failure.js';
@@ -8,13 +9,15 @@ import { changes, Instance, newOptions, valuesOf, type Options } from '../../liv
 import { freePort, startKafka, type KafkaCluster } from '../../support/servers/index.js';
 import { createTopic, withAdmin } from '../../support/topic.js';
 import { waitFor } from '../../support/wait.js';
-import { certificate, startTokenServer, type TokenServer } from './credentials.js';
+import { makeCertificate } from '../../unit/config/certificates.js';
+import { fileWith } from '../../unit/config/fixtures.js';
+import { startTokenServer, type TokenServer } from './token-server.js';
 
 const { AclOperationTypes: Operation, AclPermissionTypes, AclResourceTypes, ResourcePatternTypes } = kafkajs;
 const MODULES = 'org.apache.kafka.common.security';
 
-const server = certificate('broker');
-const client = certificate('cdc');
+const server = await makeCertificate('broker', undefined, 'IP:127.0.0.1');
+const client = await makeCertificate('cdc');
 const ca = server.cert;
 const address = { mutual: '', login: '' };
 let kafka: KafkaCluster;
@@ -34,9 +37,9 @@ beforeAll(async () => {
       listeners: `PLAINTEXT://127.0.0.1:${broker},SSL://${address.mutual},SASL_SSL://${address.login},CONTROLLER://127.0.0.1:${controller}`,
       'listener.security.protocol.map': 'PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT',
       'ssl.keystore.type': 'PEM',
-      'ssl.keystore.location': server.storeFile,
+      'ssl.keystore.location': fileWith(server.key + server.cert),
       'ssl.truststore.type': 'PEM',
-      'ssl.truststore.location': client.certFile,
+      'ssl.truststore.location': client.certPath,
       'listener.name.ssl.ssl.client.auth': 'required',
       'sasl.enabled.mechanisms': 'PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER',
       'listener.name.sasl_ssl.plain.sasl.jaas.config': `${MODULES}.plain.PlainLoginModule required user_cdc="secret" user_least="secret";`,
@@ -102,8 +105,7 @@ test('a token that expires in the middle of a transaction loses nothing', async 
   let written = 0;
   while (Date.now() <= expiryMs + 500) {
     sink.write({ value: sentAtOnce });
-    const nextMs = Date.now() + 500;
-    await waitFor('the next turn', () => Date.now() > nextMs);
+    await sleep(500);
     written++;
   }
   await sink.commit(changes({ written }));

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { CHECKOUT, run, temporaryFolder } from '../../support/children.js';
 import type { Pipeline } from '../../support/pipeline.js';
+import { purgeOlderBinlogs } from '../../support/purge.js';
 import { findProgram } from '../../support/servers/cache.js';
 import {
   type KafkaCluster,
@@ -12,7 +13,6 @@ import {
   startMySql,
 } from '../../support/servers/index.js';
 import { kindsOf, PETS, testPipeline } from '../../support/test-pipeline.js';
-import { waitFor } from '../../support/wait.js';
 
 const NO_LOGIN = { MYSQL_HOST: undefined, MYSQL_USER: undefined, MYSQL_PASSWORD: undefined };
 
@@ -40,12 +40,6 @@ describe.each<Profile>(['8.4', '8.0', 'maria'])('on %s', (profile) => {
     return path;
   }
 
-  /** The server keeps a file that a reader has open, or that crash recovery still needs. */
-  async function purge(): Promise<void> {
-    const purging = [`PURGE BINARY LOGS TO '${await currentFile()}'`, 'SHOW BINARY LOGS'];
-    await waitFor('the purge', async () => (await mysql.sql(purging)).length === 1);
-  }
-
   test('a purged gap is closed from a backup, and only by files that join the checkpoint', async () => {
     const pipeline = await testPipeline({}, mysql, kafka);
     await pipeline.sql(PETS, "UPDATE t SET name = 'Ada' WHERE id = 1");
@@ -57,7 +51,7 @@ describe.each<Profile>(['8.4', '8.0', 'maria'])('on %s', (profile) => {
     await pipeline.sql('ALTER TABLE t RENAME COLUMN name TO nick', "UPDATE t SET nick = 'Cy' WHERE id = 3");
     const second = await archive(() => mysql.stop().then(() => mysql.start()));
     await pipeline.sql("INSERT INTO t VALUES (4, 'Di')");
-    await purge();
+    await purgeOlderBinlogs(mysql);
 
     expect((await pipeline.start().exits(1)).lastLine).toContain('binlog-purged');
     expect((await replay(pipeline, second).exits(1)).lastLine).toContain('replay-gap');
@@ -81,7 +75,7 @@ describe.each<Profile>(['8.4', '8.0', 'maria'])('on %s', (profile) => {
     const file = await currentFile();
     const path = await archive();
     await pipeline.sql('DELETE FROM t WHERE id = 2');
-    await purge();
+    await purgeOlderBinlogs(mysql);
 
     const starts = [`${file}:0`, '2020-01-01T00:00:00Z'];
     for (const MYSQL_START_AT of starts) {

@@ -9,12 +9,8 @@ export interface Credential {
   key: string;
 }
 
-/** A new key and certificate: self-signed, or from `issuer` and for the subject alternative name. */
-export async function makeCertificate(
-  name: string,
-  issuer?: Credential,
-  altName = `DNS:${name}`,
-): Promise<Credential> {
+/** A new key and certificate, self-signed unless it has an issuer. `altName` is such as `IP:127.0.0.1`. */
+export async function makeCertificate(name: string, issuer?: Credential, altName?: string): Promise<Credential> {
   const folder = temporaryFolder();
   const [certPath, keyPath, request, extensions] = ['cert', 'key', 'request', 'extensions'].map((it) =>
     join(folder, it),
@@ -31,7 +27,8 @@ export async function makeCertificate(
     '-out',
     request,
   ]);
-  writeFileSync(extensions, issuer ? `subjectAltName=${altName}` : 'basicConstraints=critical,CA:TRUE');
+  const role = `basicConstraints=critical,CA:${issuer ? 'FALSE' : 'TRUE'}`;
+  writeFileSync(extensions, altName ? `${role}\nsubjectAltName=${altName}` : role);
   const signer = issuer
     ? ['-CA', issuer.certPath, '-CAkey', issuer.keyPath, '-set_serial', '1']
     : ['-signkey', keyPath];

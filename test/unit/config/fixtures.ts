@@ -6,7 +6,7 @@ import { isFailure } from '../../../src/core/failure.js';
 import { silentLog } from '../../../src/core/log.js';
 import { temporaryFolder } from '../../support/children.js';
 
-export const LEAST: Variables = {
+const LEAST: Variables = {
   output: 'changes',
   MYSQL_HOST: 'db1',
   MYSQL_USER: 'cdc',

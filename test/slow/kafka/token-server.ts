@@ -1,35 +1,7 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { temporaryFolder } from '../../support/children.js';
-
-export interface Certificate {
-  cert: string;
-  key: string;
-  certFile: string;
-  /** The key and the certificate in one file, as a broker takes them. */
-  storeFile: string;
-}
-
-/** Self-signed, for 127.0.0.1. */
-export function certificate(name: string): Certificate {
-  const folder = temporaryFolder();
-  const [certFile, keyFile, storeFile] = ['cert', 'key', 'store'].map((file) => join(folder, `${file}.pem`));
-  const subject = ['-subj', `/CN=${name}`, '-addext', 'subjectAltName=IP:127.0.0.1'];
-  const files = ['-keyout', keyFile, '-out', certFile];
-  execFileSync(
-    'openssl',
-    ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-days', '2', ...subject, ...files],
-    { stdio: 'pipe' },
-  );
-  const [cert, key] = [certFile, keyFile].map((file) => readFileSync(file, 'utf8'));
-  writeFileSync(storeFile, key + cert);
-  return { cert, key, certFile, storeFile };
-}
 
 export interface TokenServer {
   url: string;
