@@ -51,7 +51,7 @@ async function mustWorkWhenInstalledFrom(source: string): Promise<void> {
   const script = "import('mysql-cdc').then((library) => console.log(typeof library.MySqlCdcSource))";
   expect((await run(process.execPath, ['-e', script], { cwd: project })).stdout).toBe('function\n');
 
-  await cp(join(CHECKOUT, 'test/live/library/typed-use.ts'), join(project, 'use.mts'));
+  await cp(join(CHECKOUT, 'test/slow/typed-use.ts'), join(project, 'use.mts'));
   const types = ['--types', 'node', '--typeRoots', join(CHECKOUT, 'node_modules/@types')];
   const flags = ['--noEmit', '--strict', '--module', 'nodenext', '--target', 'es2022', ...types];
   await run(join(CHECKOUT, 'node_modules/.bin/tsc'), [...flags, 'use.mts'], { cwd: project });

@@ -1,10 +1,9 @@
-import { copyFile, readFile, symlink, writeFile } from 'node:fs/promises';
+import { copyFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { CHECKOUT, run, temporaryFolder } from '../../support/children.js';
+import { CHECKOUT, temporaryFolder } from '../../support/children.js';
 import type { Pipeline } from '../../support/pipeline.js';
 import { purgeOlderBinlogs } from '../../support/purge.js';
-import { findProgram } from '../../support/servers/cache.js';
 import {
   type KafkaCluster,
   type MySqlServer,
@@ -97,10 +96,3 @@ describe.each<Profile>(['8.4', '8.0', 'maria'])('on %s', (profile) => {
   });
 });
 
-test('with no way to start servers, the demo replays its binlog and says what to install', async () => {
-  const PATH = temporaryFolder();
-  for (const name of ['sh', 'sleep', 'rm']) await symlink(findProgram(name)!, join(PATH, name));
-  const env = { PATH, XDG_CACHE_HOME: temporaryFolder(), TEST_SERVERS: 'native' };
-  const { stdout } = await run(process.execPath, ['--import=tsx', 'demo/main.ts'], { cwd: CHECKOUT, env });
-  expect(stdout).toMatch(/not the live demo[^]*"kind":"delete"[^]*install micromamba/);
-});

@@ -4,7 +4,6 @@ import { parseAllDocuments } from 'yaml';
 import { readSettings } from '../../../src/config/settings.js';
 import { Failure } from '../../../src/core/failure.js';
 import { silentLog } from '../../../src/core/log.js';
-import { Outsider } from '../../../src/sinks/kafka/election/outsider.js';
 import { serve } from '../../../src/telemetry/http.js';
 import { Monitor } from '../../../src/telemetry/monitor.js';
 import { Endpoints } from '../../live/operate/endpoints.js';
@@ -156,23 +155,3 @@ test.for(['single', 'pair'])('the %s manifest has valid settings, and probes tha
   for (const { httpGet } of [livenessProbe, readinessProbe]) expect(await http.code(httpGet.path)).toBe(200);
 });
 
-test('an instance outside the election holds the pipeline only while it commits', () => {
-  const outsider = new Outsider(10);
-  const claim = (offset: number, elected?: true) =>
-    outsider.notice({ type: 'claim', instance: 'i', offset, elected });
-  claim(9);
-  expect(outsider.alive).toBe(false);
-
-  claim(10);
-  vi.advanceTimersByTime(60_000);
-  outsider.notice({ type: 'state', name: 'n', offset: 11 });
-  vi.advanceTimersByTime(60_000);
-  claim(10);
-  expect(outsider.alive).toBe(true);
-  vi.advanceTimersByTime(20_000);
-  expect(outsider.alive).toBe(false);
-
-  claim(12);
-  claim(13, true);
-  expect(outsider.alive).toBe(false);
-});

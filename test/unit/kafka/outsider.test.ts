@@ -1,0 +1,26 @@
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { Outsider } from '../../../src/sinks/kafka/election/outsider.js';
+
+beforeEach(() => void vi.useFakeTimers({ toFake: ['Date', 'performance'] }));
+afterEach(() => void vi.useRealTimers());
+
+test('an instance outside the election holds the pipeline only while it commits', () => {
+  const outsider = new Outsider(10);
+  const claim = (offset: number, elected?: true) =>
+    outsider.notice({ type: 'claim', instance: 'i', offset, elected });
+  claim(9);
+  expect(outsider.alive).toBe(false);
+
+  claim(10);
+  vi.advanceTimersByTime(60_000);
+  outsider.notice({ type: 'state', name: 'n', offset: 11 });
+  vi.advanceTimersByTime(60_000);
+  claim(10);
+  expect(outsider.alive).toBe(true);
+  vi.advanceTimersByTime(20_000);
+  expect(outsider.alive).toBe(false);
+
+  claim(12);
+  claim(13, true);
+  expect(outsider.alive).toBe(false);
+});
