@@ -58,8 +58,6 @@ test("LevelDB holds the documented keys, and a quiet table's position moves on",
   expect(position.log_pos).toBeGreaterThanOrEqual(Number(offset));
 });
 
-
-
 test('a compacted topic is refused while the message key is the table', async () => {
   const pipeline = await testPipeline();
   await pipeline.sql(PETS);
@@ -67,4 +65,3 @@ test('a compacted topic is refused while the message key is the table', async ()
 
   expect((await pipeline.start().exits(2)).lastLine).toContain('MESSAGE_KEY=primary_key');
 });
-

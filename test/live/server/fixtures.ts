@@ -11,7 +11,11 @@ import type { MySql } from '../../support/servers/index.js';
 export type Target = Address & Pick<Login, 'user' | 'password'>;
 
 /** The service's own kind of connection, which the caller closes. */
-export function connect(target: Target, login: Partial<Login> = {}, signal?: AbortSignal): Promise<Connection> {
+export function connect(
+  target: Target,
+  login: Partial<Login> = {},
+  signal?: AbortSignal,
+): Promise<Connection> {
   const { host, port, user, password } = target;
   const usual: Login = { user, password, sslMode: 'disabled', compress: false, readTimeoutMs: 120_000 };
   return Connection.open({ host, port }, { ...usual, ...login }, signal);

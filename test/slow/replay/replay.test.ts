@@ -95,4 +95,3 @@ describe.each<Profile>(['8.4', '8.0', 'maria'])('on %s', (profile) => {
     expect((await replay(pipeline, path).exits(1)).lastLine).toContain('replay-other-server');
   });
 });
-

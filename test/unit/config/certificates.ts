@@ -10,7 +10,11 @@ export interface Credential {
 }
 
 /** A new key and certificate, self-signed unless it has an issuer. `altName` is such as `IP:127.0.0.1`. */
-export async function makeCertificate(name: string, issuer?: Credential, altName?: string): Promise<Credential> {
+export async function makeCertificate(
+  name: string,
+  issuer?: Credential,
+  altName?: string,
+): Promise<Credential> {
   const folder = temporaryFolder();
   const [certPath, keyPath, request, extensions] = ['cert', 'key', 'request', 'extensions'].map((it) =>
     join(folder, it),

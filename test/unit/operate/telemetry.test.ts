@@ -154,4 +154,3 @@ test.for(['single', 'pair'])('the %s manifest has valid settings, and probes tha
   const http = await served(monitor);
   for (const { httpGet } of [livenessProbe, readinessProbe]) expect(await http.code(httpGet.path)).toBe(200);
 });
-
