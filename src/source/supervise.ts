@@ -64,8 +64,10 @@ class Supervisor {
       } catch (error) {
         if (standby && isFailure(error, 'deposed')) standby.stepDown(error.message);
         else if (!isFailure(error, 'retry')) throw this.#final(error);
-        else if (this.source.running) await this.#pause(error);
-        else if (this.#started) this.#warnUncommitted(error);
+        else {
+          if (this.source.running) await this.#pause(error);
+          if (!this.source.running) this.#warnUncommitted(error);
+        }
       }
     }
   }
@@ -101,7 +103,8 @@ class Supervisor {
         began: () => (graceMs = STOP_GRACE_MS),
         committed: (tookMs) => {
           this.#started = true;
-          monitor?.meter.committed(tookMs);
+          this.#lastFailure = undefined;
+          monitor?.committed(tookMs);
         },
         standingBy: () => {
           this.#started = true;
@@ -120,7 +123,9 @@ class Supervisor {
     }
   }
 
+  /** The stop still succeeds, since the last commit that did happen is whole, and no person is needed. */
   #warnUncommitted({ code, message }: Failure): void {
+    if (!this.#started || this.options.standby?.leading === false) return;
     this.source.log.warn(
       { warning: 'stopped-uncommitted', code },
       `${message} It stops with no last commit; the next start does that work again.`,
@@ -128,15 +133,16 @@ class Supervisor {
   }
 
   async #pause(failure: Failure): Promise<void> {
+    const { code, message, remedy } = failure;
     this.#lastFailure = failure;
     // Not at a commit: every attempt makes one, also where a later step keeps failing.
     if (performance.now() - this.#resumedMs > HEALTHY_MS) this.#pauseMs = FIRST_PAUSE_MS;
     if (!this.#started && performance.now() + this.#pauseMs >= this.#deadlineMs) {
-      const message = `${failure.message} Gave up within STARTUP_TIMEOUT_MS (${this.options.startupTimeoutMs}).`;
-      throw new Failure('setup', failure.code, message, failure.remedy);
+      const gaveUp = `Gave up within STARTUP_TIMEOUT_MS (${this.options.startupTimeoutMs}).`;
+      throw new Failure('setup', code, `${message} ${gaveUp}`, remedy);
     }
     this.options.monitor?.recovering(failure);
-    this.source.log.warn({ warning: 'recovering', code: failure.code }, `${failure.message} Trying again.`);
+    this.source.log.warn({ warning: 'recovering', code, remedy }, `${message} Trying again.`);
     await sleep(this.#pauseMs, undefined, { signal: this.source[stopSignal] }).catch(() => undefined);
     this.#pauseMs = Math.min(this.#pauseMs * 2, LONGEST_PAUSE_MS);
     this.#resumedMs = performance.now();

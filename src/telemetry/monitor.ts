@@ -9,7 +9,7 @@ export type ServiceState = (typeof STATES)[number];
 const STALLED_MS = 5000;
 /** Far longer than any wait for Kafka, each of which has a deadline. */
 const STUCK_MS = 300_000;
-/** An instance that has recovered in vain for this long lets a standby try. */
+/** An instance that has made no headway through this long a run of failures lets a standby try. */
 const UNFIT_MS = 30_000;
 
 export interface SnapshotGauge extends TableName {
@@ -41,6 +41,8 @@ export class Monitor {
   readonly #stuckMs: number;
   #phase: ServiceState = 'starting';
   #gauges: (() => Gauges) | undefined;
+  /** The failures since the last headway. Unlike an outage, they go on through attempts that only open. */
+  #failures: { firstMs: number; lastMs: number } | undefined;
 
   /** The source's timing, which says how long a healthy wait for it can be. */
   constructor(heartbeatMs: number, readTimeoutMs: number) {
@@ -59,7 +61,10 @@ export class Monitor {
 
   /** Whether it is as good a leader as any. */
   get fit(): boolean {
-    return this.state !== 'stuck' && (!this.outage || performance.now() - this.outage.sinceMs < UNFIT_MS);
+    if (this.state === 'stuck') return false;
+    if (!this.#failures) return true;
+    const { firstMs, lastMs } = this.#failures;
+    return (this.outage ? performance.now() : lastMs) - firstMs < UNFIT_MS;
   }
 
   get gauges(): Gauges | undefined {
@@ -80,8 +85,15 @@ export class Monitor {
     this.#gauges = gauges;
   }
 
+  /** An attempt's opening commit is no headway: it may need nothing but the state topic. */
+  committed(tookMs: number): void {
+    if (this.#phase === 'streaming') this.#failures = undefined;
+    this.meter.committed(tookMs);
+  }
+
   standingBy(): void {
     this.#settle('standby');
+    this.#failures = undefined;
   }
 
   attemptEnded(): void {
@@ -89,8 +101,10 @@ export class Monitor {
   }
 
   recovering(failure: Failure): void {
+    const nowMs = performance.now();
     this.#phase = 'recovering';
-    this.outage = { sinceMs: this.outage?.sinceMs ?? performance.now(), failure };
+    this.outage = { sinceMs: this.outage?.sinceMs ?? nowMs, failure };
+    this.#failures = { firstMs: this.#failures?.firstMs ?? nowMs, lastMs: nowMs };
     increase(this.recoveries, failure.code);
   }
 
