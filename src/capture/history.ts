@@ -8,7 +8,8 @@ import { binlogReset } from './server-fit.js';
 
 /**
  * A server whose binlog was reset gives out the same GTIDs again, and a stream by GTIDs would leave those
- * new transactions out. Only its files can tell. A stream by position finds that out by itself.
+ * new transactions out. Only its files can tell, and such a stream need not open the checkpoint's file. One
+ * by position does, so there `Checkpoint` compares the file's stamp.
  */
 export async function checkHistory(record: CheckpointRecord, source: Chosen, scan: Scan): Promise<void> {
   const { connection, server } = source;

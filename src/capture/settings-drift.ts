@@ -12,13 +12,13 @@ const CONSEQUENCES: Record<string, string> = {
 
 /** Whether `noteSettings` would give true. */
 export function settingsDiffer(state: State, now: Record<string, string>): boolean {
-  return Object.keys(now).some((name) => state.get<Record<string, string>>(KEY)?.[name] !== now[name]);
+  return differing(state.get(KEY), now).length > 0;
 }
 
 /** Warns of each setting that shows in the output and differs from the last run's. True if any does, or on a first run. */
 export function noteSettings(state: State, now: Record<string, string>, log: Log): boolean {
   const stored = state.get<Record<string, string>>(KEY);
-  const changed = Object.keys(now).filter((name) => stored?.[name] !== now[name]);
+  const changed = differing(stored, now);
   for (const name of stored ? changed : []) {
     log.warn(
       { warning: 'settings-changed', setting: name, before: stored?.[name], now: now[name] },
@@ -27,4 +27,8 @@ export function noteSettings(state: State, now: Record<string, string>, log: Log
   }
   if (changed.length > 0) state.set(KEY, now);
   return changed.length > 0;
+}
+
+function differing(stored: Record<string, string> | undefined, now: Record<string, string>): string[] {
+  return Object.keys(now).filter((name) => stored?.[name] !== now[name]);
 }

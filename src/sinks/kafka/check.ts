@@ -74,7 +74,8 @@ async function checkTransactions(client: Client, topics: readonly string[]): Pro
   await new Coordinator(client).find();
   const { errors } = await client.askAny((link) =>
     link.call('AddPartitionsToTxn', {
-      ...{ transactionalId, ...NO_PRODUCER },
+      transactionalId,
+      ...NO_PRODUCER,
       topics: topics.map((topic) => ({ topic, partitions: [0] })),
     }),
   );
