@@ -1,5 +1,6 @@
 import type { Origin } from '../core/change.js';
 import { enforce } from '../core/finding.js';
+import type { State } from '../core/state.js';
 import { Format } from '../format/format.js';
 import { openBinlog } from '../mysql/binlog/open.js';
 import type { ScanOptions } from '../mysql/binlog/options.js';
@@ -10,6 +11,7 @@ import { Schemas } from '../mysql/schema/schemas.js';
 import { Connection } from '../mysql/server/connection.js';
 import { TableFilter } from '../mysql/server/table-filter.js';
 import { lowMarkOf } from '../mysql/snapshot/low-mark.js';
+import { progressKey, readProgress } from '../mysql/snapshot/progress.js';
 import { Snapshots } from '../mysql/snapshot/snapshots.js';
 import type { Meter } from '../telemetry/meter.js';
 import type { Chosen } from './candidates.js';
@@ -29,7 +31,7 @@ import { Roster } from './roster.js';
 import { tookOn } from './server-fit.js';
 import { noteSettings } from './settings-drift.js';
 import { replicaConnector } from './snapshot-host.js';
-import { atEnd, findStart, type Start } from './start.js';
+import { atEnd, findStart, logStart, type Start } from './start.js';
 import { Statements } from './statements.js';
 import { Stream } from './stream.js';
 import { updateTableRecord } from './table-records.js';
@@ -61,58 +63,101 @@ export interface Capture {
   readonly here: () => Origin;
 }
 
+/** Where an attempt begins, and what it reads. */
+interface Footing {
+  readonly checkpoint: Checkpoint;
+  readonly handedOver: boolean;
+  readonly filter: TableFilter;
+  readonly scanning: ScanOptions;
+}
+
 /** Builds the parts. They are closed when the signal is aborted. */
 export async function openCapture(context: CaptureContext): Promise<Capture> {
-  const { options, source, state, log, signal, wake, ending, meter, processStart, afterGap } = context;
-  const { server } = source;
-  const filter = new TableFilter(options.tables, server.lowerCaseNames);
-  const scanning = scanOptions(context);
-  if (processStart) checkStop(options.stopAt, source);
-  noteNameCase(state, server.lowerCaseNames);
-
-  const { record, handedOver } = await startOf(context, filter, scanning);
-  const checkpoint = new Checkpoint(state, checkpointKey(state, filter.single), record, server);
+  const { options, source, sink, state, log, signal, wake, ending, meter } = context;
+  const footing = await findFooting(context);
+  const { checkpoint, filter, scanning } = footing;
   const wants = filter.matches.bind(filter);
   const binlog = await openBinlog(checkpoint.start, { ...scanning, wants, wake, serverId: options.serverId });
   signal.addEventListener('abort', () => void binlog.close());
 
-  if (afterGap) Schemas.forget(state);
-  const schemas = await Schemas.open({
-    ...{ state, filter, log, mariadb: server.mariadb, lowerCaseNames: server.lowerCaseNames },
-    selection: options.tables,
-    source: { ...source, scanAhead: (to) => meter.aliveWhile(scanBinlog(checkpoint.start, to, scanning)) },
-  });
-  const snapshots = openSnapshots(context, checkpoint, schemas, scanning);
-  const format = new Format(options.format, log, server.lowerCaseNames);
-  const publisher = new Publisher(context, format, options.format);
-  const roster = new Roster({
-    state,
-    schemas,
-    snapshots,
-    publisher,
-    initialSnapshot: options.snapshot.initial,
-  });
-  const parts = {
-    state,
+  const parts = { ...(await openTables(context, footing)), binlog, checkpoint, ending, meter };
+  const requests = new Requests(state, parts.roster, log);
+  requests.watch(sink, wake);
+  const stream = new Stream({ ...parts, statements: new Statements(parts, options) });
+  return { ...parts, stream, requests, gtidWatch: new GtidWatch(checkpoint, source) };
+}
+
+/** Rejects as `openCapture` would, but opens no stream: that would cut off one with the same MYSQL_SERVER_ID. */
+export async function rehearseCapture(context: CaptureContext): Promise<void> {
+  const { snapshots } = await openTables(context, await findFooting(context));
+  snapshots.close();
+  context.meter.beginAttempt(); // A `truncate` that was only rehearsed must not count.
+}
+
+/** For reading the binlog without any table's rows. */
+export function scanOptions(
+  context: Pick<CaptureContext, 'options' | 'source' | 'log' | 'signal'>,
+): ScanOptions {
+  const { options, source, log, signal } = context;
+  return {
+    server: source.server,
     log,
-    filter,
-    binlog,
-    checkpoint,
-    schemas,
-    snapshots,
-    publisher,
-    roster,
-    ending,
-    meter,
+    heartbeatMs: options.heartbeatMs,
+    maxEventBytes: options.maxEventBytes,
+    connect: () => Connection.open(source.server.address, options.login, signal),
+    wants: () => false,
+    splitBytes: options.splitTransactionBytes,
+    spill: new SpillArea(options.spillDir, options.spillMaxBytes),
   };
+}
+
+async function findFooting(context: CaptureContext): Promise<Footing> {
+  const { options, source, state, log, ending, processStart } = context;
+  const { server } = source;
+  ending.beginAttempt(server.mariadb);
+  if (processStart) {
+    checkStop(options.stopAt, source);
+    logStart(state, options, log);
+  }
+  noteNameCase(state, server.lowerCaseNames);
+  const filter = new TableFilter(options.tables, server.lowerCaseNames);
+  const scanning = scanOptions(context);
+  const { record, handedOver } = await startOf(context, filter, scanning);
+  const checkpoint = new Checkpoint(state, checkpointKey(state, filter.single), record, server);
+  return { checkpoint, handedOver, filter, scanning };
+}
+
+async function startOf(context: CaptureContext, filter: TableFilter, scanning: ScanOptions): Promise<Start> {
+  const { options, source, state, log, meter, afterGap } = context;
+  const stored = readCheckpoint(state);
+  const scan: Scan = (from, to) => meter.aliveWhile(scanBinlog(from, to, scanning));
+  // After a reset the Quix connector's file may still be there, and is long out of date.
+  if (!stored) return findStart(options, readReset(state) ? undefined : filter.single, source, scan, log);
+  await checkHistory(stored, source, scan);
+  const record = tookOn(stored, source.server) ? { ...stored, server: source.server.identity } : stored;
+  return { record: afterGap ? atEnd(source) : record, handedOver: false };
+}
+
+/** Readies the captured tables, with their columns, topics and snapshots, and checks the settings against them. */
+async function openTables(context: CaptureContext, footing: Footing) {
+  const { options, source, sink, state, log, processStart, afterGap } = context;
+  const { checkpoint, filter, handedOver } = footing;
+  const schemas = await openSchemas(context, footing);
+  if (sink.mayBeAhead) holdNothingBack(state);
+  const snapshots = openSnapshots(context, footing, schemas);
+  const format = new Format(options.format, log, source.server.lowerCaseNames);
+  const publisher = new Publisher(context, format, options.format);
+  const shared = { state, log, schemas, snapshots, publisher };
+  const initialSnapshot = options.snapshot.initial;
+  const roster = new Roster({ ...shared, initialSnapshot, sinkMayBeAhead: sink.mayBeAhead });
   const here = (): Origin => ({
     ...(checkpoint.position ?? source.end),
     gtid: null,
     serverId: 0,
     timeMs: Date.now(),
   });
+  await enrol({ ...shared, roster, filter }, options, { origin: here(), processStart, afterGap, handedOver });
 
-  await enrol(parts, options, { origin: here(), processStart, afterGap, handedOver });
   const settingsAreNew = noteSettings(state, format.fingerprint, log);
   const tables = schemas.tables().flatMap((name) => schemas.get(name) ?? []);
   // Also after a reconnect: it shows the format the columns as they are before any rename.
@@ -121,59 +166,43 @@ export async function openCapture(context: CaptureContext): Promise<Capture> {
     enforce(findings, log);
     if (snapshots.busy) await snapshots.checkHost();
   }
-
-  const requests = new Requests(state, roster, log);
-  requests.watch(context.sink, wake);
-  const stream = new Stream({ ...parts, statements: new Statements(parts, options) });
-  return { ...parts, stream, requests, gtidWatch: new GtidWatch(checkpoint, source), here };
+  return { ...shared, roster, here };
 }
 
-/** For reading the binlog without any table's rows. */
-export function scanOptions(
-  context: Pick<CaptureContext, 'options' | 'source' | 'log' | 'signal'>,
-): ScanOptions {
-  const { options, source, log, signal } = context;
-  const { login, heartbeatMs, maxEventBytes } = options;
-  return {
-    ...{ server: source.server, log, heartbeatMs, maxEventBytes },
-    connect: () => Connection.open(source.server.address, login, signal),
-    wants: () => false,
-    splitBytes: options.splitTransactionBytes,
-    spill: new SpillArea(options.spillDir, options.spillMaxBytes),
-  };
+function openSchemas(context: CaptureContext, { checkpoint, filter, scanning }: Footing): Promise<Schemas> {
+  const { options, source, state, log, meter, afterGap } = context;
+  if (afterGap) Schemas.forget(state);
+  return Schemas.open({
+    state,
+    filter,
+    log,
+    mariadb: source.server.mariadb,
+    lowerCaseNames: source.server.lowerCaseNames,
+    selection: options.tables,
+    source: { ...source, scanAhead: (to) => meter.aliveWhile(scanBinlog(checkpoint.start, to, scanning)) },
+  });
 }
 
-async function startOf(context: CaptureContext, filter: TableFilter, scanning: ScanOptions): Promise<Start> {
-  const { options, source, state, log, meter, afterGap, processStart } = context;
-  const { pipeline } = options;
-  const stored = readCheckpoint(state);
-  const scan: Scan = (from, to) => meter.aliveWhile(scanBinlog(from, to, scanning));
-  if (!stored) {
-    // The Quix connector's file may still be there, and is long out of date by now.
-    if (readReset(state)) return findStart(options, undefined, source, scan, log);
-    log.warn(
-      { warning: 'new-pipeline', pipeline },
-      `The pipeline ${pipeline} is new: it has no checkpoint to resume from.`,
-    );
-    return findStart(options, filter.single, source, scan, log);
+/** Consumers may hold rows that count as not reached, and need their deletes: first snapshots go on as repeated. */
+function holdNothingBack(state: State): void {
+  for (const progress of readProgress(state)) {
+    if (progress.first) state.set(progressKey(progress), { ...progress, first: false });
   }
-  if (processStart && options.startAt.at !== 'now')
-    log.info({}, 'The saved checkpoint wins over MYSQL_START_AT.');
-  await checkHistory(stored, source, scan);
-  const record = tookOn(stored, source.server) ? { ...stored, server: source.server.identity } : stored;
-  return { record: afterGap ? atEnd(source) : record, handedOver: false };
 }
 
 function openSnapshots(
-  context: CaptureContext,
-  checkpoint: Checkpoint,
+  { options, source, state, log, signal, wake }: CaptureContext,
+  { checkpoint, scanning }: Footing,
   schemas: Schemas,
-  scanning: ScanOptions,
 ): Snapshots {
-  const { options, source, state, log, signal, wake } = context;
   const connectReplica = replicaConnector(options, source, log, signal);
   const snapshots = new Snapshots({
-    ...{ state, log, wake, connectReplica, spill: scanning.spill, splitBytes: scanning.splitBytes },
+    state,
+    log,
+    wake,
+    connectReplica,
+    spill: scanning.spill,
+    splitBytes: scanning.splitBytes,
     batchSize: options.snapshot.batchSize,
     workers: options.snapshot.workers,
     place: checkpoint,

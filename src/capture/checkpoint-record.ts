@@ -3,6 +3,8 @@ import type { TableName } from '../core/table.js';
 import { type Position, positionText } from '../mysql/server/position.js';
 
 const KEY_PREFIX = 'binlog_position';
+/** A running instance stores its checkpoint at least once a minute. The rest allows for another host's clock. */
+const ABANDONED_MS = 300_000;
 
 /** For each table, how many of a split transaction's rows are consumed. Its statements count under ''. */
 export type Consumed = Readonly<Record<string, number>>;
@@ -49,6 +51,12 @@ export function checkpointKey(state: State, single: TableName | undefined): stri
 
 export function readCheckpoint(state: State): CheckpointRecord | undefined {
   return state.get<CheckpointRecord>(checkpointKey(state, undefined));
+}
+
+/** Whether a healthy instance may be running on this state. */
+export function mayBeInUse(state: State): boolean {
+  const record = readCheckpoint(state);
+  return record !== undefined && Date.now() - record.timestamp * 1000 < ABANDONED_MS;
 }
 
 export function positionOf({ log_file: file, log_pos: offset }: CheckpointRecord): Position | undefined {

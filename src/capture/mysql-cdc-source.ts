@@ -1,16 +1,18 @@
-import { Failure } from '../core/failure.js';
-import type { Log } from '../core/log.js';
+import { Failure, isFailure } from '../core/failure.js';
+import { type Log, silentLog } from '../core/log.js';
 import type { State } from '../core/state.js';
 import { positionText } from '../mysql/server/position.js';
 import { readProgress } from '../mysql/snapshot/progress.js';
+import type { Sink } from '../source/sink.js';
 import { StatefulSource } from '../source/stateful-source.js';
 import { Monitor } from '../telemetry/monitor.js';
 import type { Chosen } from './candidates.js';
-import { type Capture, openCapture } from './capture.js';
-import { readCheckpoint } from './checkpoint-record.js';
+import { type Capture, type CaptureContext, openCapture, rehearseCapture } from './capture.js';
+import { mayBeInUse, readCheckpoint } from './checkpoint-record.js';
 import type { Checkpoint } from './checkpoint.js';
 import { Ending } from './ending.js';
 import type { CaptureOptions } from './options.js';
+import type { Outlet } from './publisher.js';
 import { SourceChoice } from './source-choice.js';
 
 /** The longest sleep. Anything that needs the loop sooner wakes it. */
@@ -40,6 +42,17 @@ export class MySqlCdcSource extends StatefulSource {
 
   protected override vet(state: State): void {
     this.#choice.vet(readCheckpoint(state));
+  }
+
+  protected override async rehearse(state: State, sink: Sink): Promise<void> {
+    if (!this.#processStart || !mayBeInUse(state)) return;
+    try {
+      const source = await this.#choice.choose(readCheckpoint(state));
+      await rehearseCapture(this.#context(source, { sink, state, log: silentLog, produce: () => undefined }));
+    } catch (error) {
+      // No healthy instance is at a purged position, and `run` may bridge the gap.
+      if (!isPurged(error)) throw this.#choice.judge(error);
+    }
   }
 
   protected override beforeCommit(): void {
@@ -94,18 +107,24 @@ export class MySqlCdcSource extends StatefulSource {
   }
 
   async #open(source: Chosen): Promise<Capture> {
-    const { sink, state, log, produce, signal, wake } = this;
-    this.#ending.beginAttempt(source.server.mariadb);
-    const capture = await openCapture({
-      ...{ sink, state, log, produce, signal, wake, source },
+    const { sink, state, log, produce } = this;
+    const capture = await openCapture(this.#context(source, { sink, state, log, produce }));
+    this.#checkpoint = capture.checkpoint;
+    return capture;
+  }
+
+  #context(source: Chosen, outlet: Outlet): CaptureContext {
+    return {
+      ...outlet,
+      source,
+      signal: this.signal,
+      wake: this.wake,
       options: this.#options,
       ending: this.#ending,
       meter: this.monitor.meter,
       processStart: this.#processStart,
       afterGap: this.#afterGap,
-    });
-    this.#checkpoint = capture.checkpoint;
-    return capture;
+    };
   }
 
   /** The start is durable now: whatever is committed in MySQL after it will be published. */
@@ -125,9 +144,12 @@ export class MySqlCdcSource extends StatefulSource {
 
   /** With ON_GAP=resnapshot, a purged binlog ends only this attempt: the next starts at the binlog's end. */
   #bridgeGap(error: unknown): unknown {
-    const purged = error instanceof Failure && error.kind === 'obstacle' && error.code === 'binlog-purged';
-    if (!purged || this.#options.onGap !== 'resnapshot' || !readCheckpoint(this.state)) return error;
+    if (!isPurged(error) || this.#options.onGap !== 'resnapshot' || !readCheckpoint(this.state)) return error;
     this.#afterGap = true;
     return new Failure('retry', error.code, error.message, error.remedy);
   }
+}
+
+function isPurged(error: unknown): error is Failure {
+  return isFailure(error, 'obstacle') && error.code === 'binlog-purged';
 }

@@ -12,6 +12,8 @@ export interface RosterParts {
   readonly snapshots: SnapshotPlan;
   readonly publisher: Publisher;
   readonly initialSnapshot: boolean;
+  /** Whether consumers may hold rows that the state knows nothing of. */
+  readonly sinkMayBeAhead?: boolean;
 }
 
 /** The tables that this attempt has made ready, and the decisions to snapshot them. */
@@ -40,10 +42,10 @@ export class Roster {
 
   /** An unfinished snapshot goes on instead. It is a first one only if consumers can hold nothing of the table. */
   snapshot(table: TableName): void {
-    const { state, snapshots } = this.parts;
+    const { state, snapshots, sinkMayBeAhead } = this.parts;
     if (snapshots.has(table)) return;
     const record = readTableRecord(state, table);
-    const first = !record?.published && this.#beganEmpty.get(tableId(table)) === true;
+    const first = !sinkMayBeAhead && !record?.published && this.#beganEmpty.get(tableId(table)) === true;
     if (!first && !record?.snapshotted) updateTableRecord(state, table, { lateSnapshot: true });
     snapshots.begin(table, first);
   }

@@ -1,20 +1,34 @@
 import { Failure } from '../core/failure.js';
 import type { Log } from '../core/log.js';
+import type { State } from '../core/state.js';
 import type { TableName } from '../core/table.js';
 import { binlogFiles } from '../mysql/server/binlog-status.js';
 import { parseGtidSet } from '../mysql/server/gtid.js';
 import { FILE_START, type Position, positionText } from '../mysql/server/position.js';
 import type { Chosen } from './candidates.js';
-import type { CheckpointRecord } from './checkpoint-record.js';
+import { type CheckpointRecord, readCheckpoint } from './checkpoint-record.js';
 import { findHandover } from './debezium-handover.js';
 import { boundaryAt, boundaryAtTime, type Scan } from './locate.js';
 import type { CaptureOptions, DebeziumOffset, StartAt } from './options.js';
 import { readQuixPosition } from './quix-position.js';
+import { readReset } from './reset.js';
 
 export interface Start {
   readonly record: CheckpointRecord;
   /** Whether another program has published the tables up to here, which counts as their snapshot. */
   readonly handedOver: boolean;
+}
+
+/** Says so if the start may not be the one that the user expects. */
+export function logStart(state: State, { pipeline, startAt }: CaptureOptions, log: Log): void {
+  if (readCheckpoint(state)) {
+    if (startAt.at !== 'now') log.info({}, 'The saved checkpoint wins over MYSQL_START_AT.');
+  } else if (!readReset(state)) {
+    log.warn(
+      { warning: 'new-pipeline', pipeline },
+      `The pipeline ${pipeline} is new: it has no checkpoint to resume from.`,
+    );
+  }
 }
 
 /** Where a pipeline with no checkpoint begins. */

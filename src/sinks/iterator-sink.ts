@@ -1,13 +1,14 @@
-import { Failure } from '../core/failure.js';
 import type { Message } from '../core/message.js';
 import { Out } from '../core/out.js';
 import type { Json } from '../core/state.js';
-import type { Sink, StateChanges, TopicInfo } from '../source/sink.js';
+import { outputReleased, type Sink, type StateChanges, type TopicInfo } from '../source/sink.js';
 import { BATCH_BYTES, type Outbox } from './outbox.js';
 import { writePayload } from './payload.js';
 
 /** One attempt's way into the outbox. What it has not offered ends with it. */
 export class IteratorSink implements Sink {
+  /** The caller may hold rows that it never acknowledged, even with nothing saved. */
+  readonly mayBeAhead = true;
   readonly #outbox: Outbox;
   readonly #out = new Out();
   #values: string[] = [];
@@ -18,17 +19,12 @@ export class IteratorSink implements Sink {
     this.#outbox = outbox;
   }
 
-  async open(
-    signal: AbortSignal,
-    vet?: (state: ReadonlyMap<string, Json>) => void,
-  ): Promise<Map<string, Json>> {
+  async open(signal: AbortSignal): Promise<Map<string, Json>> {
     const state = await this.#outbox.load();
     signal.throwIfAborted();
-    vet?.(state);
     return state;
   }
 
-  /** The caller may hold rows that it never acknowledged, so a snapshot must not hold back their changes. */
   prepare(): Promise<TopicInfo> {
     return Promise.resolve({ partitions: 1, compacted: false, untouched: false });
   }
@@ -72,7 +68,6 @@ export class IteratorSink implements Sink {
   }
 
   #throwIfClosed(): void {
-    if (this.#closed)
-      throw new Failure('retry', 'output-released', 'The output was released.', 'None is needed.');
+    if (this.#closed) throw outputReleased();
   }
 }

@@ -4,7 +4,7 @@ import type { Message } from '../core/message.js';
 import { Out } from '../core/out.js';
 import type { Json } from '../core/state.js';
 import type { LevelStore } from '../source/level-store.js';
-import type { Sink, StateChanges, TopicInfo } from '../source/sink.js';
+import { outputReleased, type Sink, type StateChanges, type TopicInfo } from '../source/sink.js';
 import { writePayload } from './payload.js';
 
 const NEWLINE = 0x0a;
@@ -14,6 +14,8 @@ const MAX_UNWRITTEN_BYTES = 4 << 20;
 
 /** Writes each value as a line. State is stored after the stream has taken the lines: at least once. */
 export class StdoutSink implements Sink {
+  /** Any earlier run may have written lines and then crashed. */
+  mayBeAhead = false;
   readonly #store: LevelStore;
   readonly #stream: Writable;
   readonly #out = new Out();
@@ -21,30 +23,25 @@ export class StdoutSink implements Sink {
   #unwrittenBytes = 0;
   #written: Promise<void> = Promise.resolve();
   #committed: Promise<void> = Promise.resolve();
-  #untouched = false;
 
   constructor(store: LevelStore, stream: Writable = process.stdout) {
     this.#store = store;
     this.#stream = stream;
   }
 
-  async open(
-    signal: AbortSignal,
-    vet?: (state: ReadonlyMap<string, Json>) => void,
-  ): Promise<Map<string, Json>> {
+  async open(signal: AbortSignal): Promise<Map<string, Json>> {
     const { state, bookmark } = await this.#store.load('stdout');
     signal.throwIfAborted();
-    vet?.(state);
     signal.addEventListener('abort', () => this.#ending.abort(signal.reason), {
       signal: this.#ending.signal,
     });
     this.#stream.on('error', this.#onError);
-    this.#untouched = bookmark === undefined;
+    this.mayBeAhead = bookmark !== undefined;
     return state;
   }
 
   prepare(): Promise<TopicInfo> {
-    return Promise.resolve({ partitions: 1, compacted: false, untouched: this.#untouched });
+    return Promise.resolve({ partitions: 1, compacted: false, untouched: !this.mayBeAhead });
   }
 
   write({ value }: Message): void {
@@ -88,9 +85,7 @@ export class StdoutSink implements Sink {
   }
 
   close(): Promise<void> {
-    this.#ending.abort(
-      new Failure('retry', 'output-released', 'The output was released.', 'None is needed.'),
-    );
+    this.#ending.abort(outputReleased());
     // A write still under way may yet fail, and an error that nobody listens for ends the process.
     void this.#written.then(() => setImmediate(() => this.#stream.off('error', this.#onError)));
     return Promise.resolve();

@@ -1,3 +1,4 @@
+import { Failure } from '../core/failure.js';
 import type { Message } from '../core/message.js';
 import type { Json } from '../core/state.js';
 
@@ -21,12 +22,16 @@ export type StateChanges = ReadonlyMap<string, Json | undefined>;
 export interface Sink {
   /**
    * Recovers, and gives the committed state. The signal ends the sink at any later time too.
-   * `vet` sees the best-known state before any other instance is disturbed, and may throw.
+   * A sink that takes over from another instance first shows `vet` the best-known state. That may throw,
+   * and may already use `prepare` and `full`.
    */
   open(
     signal: AbortSignal,
-    vet?: (stateSoFar: ReadonlyMap<string, Json>) => void,
+    vet?: (stateSoFar: ReadonlyMap<string, Json>) => void | Promise<void>,
   ): Promise<Map<string, Json>>;
+
+  /** Whether consumers may hold messages from after the state that `open` gave, as with at least once. */
+  readonly mayBeAhead?: boolean;
 
   /** Creates the topic if it is missing. Needed once before writing to any but the sink's own. */
   prepare(topic: string): Promise<TopicInfo>;
@@ -58,4 +63,9 @@ export interface Sink {
 
   /** Releases everything, and never commits. It does not wait for a peer, and never rejects. */
   close(): Promise<void>;
+}
+
+/** What a closed sink rejects with. */
+export function outputReleased(): Failure {
+  return new Failure('retry', 'output-released', 'The output was released.', 'None is needed.');
 }

@@ -53,6 +53,12 @@ export abstract class StatefulSource {
   /** May refuse a pipeline's state before this instance takes it over. The state may be out of date. */
   protected vet?(state: State): void;
 
+  /**
+   * May try a start just before this instance takes over, and throw to leave the other one running.
+   * The state is a copy, and the sink takes no messages yet.
+   */
+  protected rehearse?(state: State, sink: Sink): Promise<void>;
+
   /** May set state that is too costly to set at each change. */
   protected beforeCommit?(): void;
 
@@ -99,9 +105,11 @@ export abstract class StatefulSource {
   async [runAttempt](sink: Sink, signal: AbortSignal, observer: AttemptObserver): Promise<void> {
     this.#signal = signal;
     await this.setup();
-    const committed = await sink.open(signal, (soFar) => {
+    const committed = await sink.open(signal, async (soFar) => {
       observer.connected();
-      this.vet?.(new PendingState(soFar));
+      const state = new PendingState(soFar);
+      this.vet?.(state);
+      await this.rehearse?.(state, sink);
     });
     observer.connected();
     observer.began();

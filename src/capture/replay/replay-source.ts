@@ -1,5 +1,7 @@
+import { setImmediate } from 'node:timers/promises';
 import { enforce } from '../../core/finding.js';
-import type { Log } from '../../core/log.js';
+import { type Log, silentLog } from '../../core/log.js';
+import type { State } from '../../core/state.js';
 import { Format } from '../../format/format.js';
 import { openBinlogFiles } from '../../mysql/binlog/files.js';
 import type { BinlogOptions } from '../../mysql/binlog/options.js';
@@ -7,16 +9,18 @@ import { SpillArea } from '../../mysql/binlog/spill.js';
 import { Schemas } from '../../mysql/schema/schemas.js';
 import { FILE_START, positionText } from '../../mysql/server/position.js';
 import { TableFilter } from '../../mysql/server/table-filter.js';
+import type { Sink } from '../../source/sink.js';
 import { StatefulSource } from '../../source/stateful-source.js';
-import { checkpointKey, type CheckpointRecord, positionOf, readCheckpoint } from '../checkpoint-record.js';
+import { checkpointKey, mayBeInUse, positionOf, readCheckpoint } from '../checkpoint-record.js';
 import { Checkpoint } from '../checkpoint.js';
 import { Ending } from '../ending.js';
 import { enrol } from '../enrol.js';
 import { noteNameCase, readNameCase } from '../name-case.js';
 import type { CaptureOptions } from '../options.js';
-import { Publisher } from '../publisher.js';
+import { type Outlet, Publisher } from '../publisher.js';
 import { Roster } from '../roster.js';
 import { noteSettings } from '../settings-drift.js';
+import { logStart } from '../start.js';
 import { Statements } from '../statements.js';
 import { Stream } from '../stream.js';
 import { readTableRecords } from '../table-records.js';
@@ -58,14 +62,23 @@ export class ReplaySource extends StatefulSource {
     if (this.#files.length === 0) this.#files = await readArchive(this.#options.paths, this.#reading());
   }
 
+  /** Only reading up to the first new piece shows whether the files join the checkpoint. */
+  protected override async rehearse(state: State, sink: Sink): Promise<void> {
+    if (!mayBeInUse(state)) return;
+    const { binlog } = await this.#open({ sink, state, log: silentLog, produce: () => undefined });
+    while (this.running && !binlog.ended && !binlog.take()) await setImmediate();
+    await binlog.close();
+  }
+
   protected override beforeCommit(): void {
     this.#checkpoint?.store();
   }
 
   protected async run(): Promise<void> {
+    const { sink, state, log, produce } = this;
     const ending = this.#ending;
-    ending.beginAttempt(this.#files[0].mariadb);
-    const { binlog, checkpoint, publisher, stream } = await this.#open(await this.#start());
+    const { binlog, checkpoint, publisher, stream } = await this.#open({ sink, state, log, produce });
+    this.#checkpoint = checkpoint;
     await this.flush();
     while (this.running && !binlog.ended && !ending.bounded(checkpoint)) {
       const worked = await stream.step().catch((error: unknown) => {
@@ -80,23 +93,16 @@ export class ReplaySource extends StatefulSource {
     this.#report(binlog, checkpoint);
   }
 
-  async #start(): Promise<CheckpointRecord> {
-    const { pipeline, startAt } = this.#options;
-    const stored = readCheckpoint(this.state);
-    if (stored && startAt.at !== 'now') this.log.info({}, 'The saved checkpoint wins over MYSQL_START_AT.');
-    if (stored) return stored;
-    this.log.warn(
-      { warning: 'new-pipeline', pipeline },
-      `The pipeline ${pipeline} is new: it has no checkpoint to resume from.`,
-    );
-    return firstCheckpoint(startAt, this.#files, this.#reading());
-  }
-
-  async #open(record: CheckpointRecord): Promise<Replay> {
-    const { state, log, sink, produce, signal, wake } = this;
+  async #open(outlet: Outlet): Promise<Replay> {
+    const { state, log } = outlet;
+    const { signal, wake } = this;
     const options = this.#options;
     const files = this.#files;
     const [{ name, mariadb }] = files;
+    const reading = this.#reading(log);
+    this.#ending.beginAttempt(mariadb);
+    logStart(state, options, log);
+    const record = readCheckpoint(state) ?? (await firstCheckpoint(options.startAt, files, reading));
     const seam = findSeam(record, files, log);
     if (options.lowerCaseNames) noteNameCase(state, true);
     const lowerCaseNames = readNameCase(state);
@@ -104,7 +110,7 @@ export class ReplaySource extends StatefulSource {
     refuseHalfSnapshots(state, (table) => filter.matches(table));
 
     const paths = files.map(({ path }) => path);
-    const reader = openBinlogFiles(paths, { ...this.#reading(), wants: (table) => filter.matches(table) });
+    const reader = openBinlogFiles(paths, { ...reading, wants: (table) => filter.matches(table) });
     const binlog = new Unpublished(reader, files, seam, wake);
     signal.addEventListener('abort', () => void binlog.close());
     const server = { identity: record.server, label: name, mariadb, gtids: true };
@@ -112,7 +118,7 @@ export class ReplaySource extends StatefulSource {
     const schemas = await Schemas.open({ state, filter, log, mariadb, lowerCaseNames });
     const snapshots = new OwedSnapshots(state);
     const format = new Format(options.format, log, lowerCaseNames);
-    const publisher = new Publisher({ sink, state, log, produce }, format, options.format);
+    const publisher = new Publisher(outlet, format, options.format);
     // A snapshot that began here would hide the very changes that were asked for.
     const roster = new Roster({ state, schemas, snapshots, publisher, initialSnapshot: false });
     const parts = { state, log, filter, binlog, checkpoint, schemas, snapshots, publisher, roster };
@@ -120,19 +126,16 @@ export class ReplaySource extends StatefulSource {
     const position = positionOf(record) ?? { file: name, offset: FILE_START };
     const origin = { ...position, gtid: null, serverId: 0, timeMs: Date.now() };
     await enrol(parts, options, { origin, processStart: false, afterGap: false, handedOver: false });
-    this.#checkColumns(format, schemas);
-    this.#checkpoint = checkpoint;
+    this.#checkColumns(outlet, format, schemas);
     const statements = new Statements(parts, options);
     return { ...parts, stream: new Stream({ ...parts, statements, ending: this.#ending }) };
   }
 
-  #checkColumns(format: Format, schemas: Schemas): void {
-    const { state, log } = this;
+  #checkColumns({ state, log }: Outlet, format: Format, schemas: Schemas): void {
     const { excludeColumns, maskColumns } = this.#options.format;
     const tables = schemas.tables().flatMap((name) => schemas.get(name) ?? []);
-    if (tables.length > 0)
-      return enforce(format.check(tables, noteSettings(state, format.fingerprint, log)), log);
-    noteSettings(state, format.fingerprint, log);
+    const settingsAreNew = noteSettings(state, format.fingerprint, log);
+    if (tables.length > 0) return enforce(format.check(tables, settingsAreNew), log);
     if (excludeColumns.length + maskColumns.length === 0) return;
     log.warn(
       { warning: 'columns-unchecked' },
@@ -152,9 +155,9 @@ export class ReplaySource extends StatefulSource {
     log.info({ code: 'replayed', skipped }, `${outcome} ${skipped} transactions were before the checkpoint.`);
   }
 
-  #reading(): BinlogOptions {
+  #reading(log = this.log): BinlogOptions {
     const { maxEventBytes, splitTransactionBytes: splitBytes, spillDir, spillMaxBytes } = this.#options;
     const spill = new SpillArea(spillDir, spillMaxBytes);
-    return { maxEventBytes, splitBytes, spill, wants: () => false, log: this.log, wake: this.wake };
+    return { maxEventBytes, splitBytes, spill, wants: () => false, log, wake: this.wake };
   }
 }

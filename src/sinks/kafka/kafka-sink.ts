@@ -54,12 +54,12 @@ class KafkaSink implements Sink {
 
   async open(
     signal: AbortSignal,
-    vet?: (state: ReadonlyMap<string, Json>) => void,
+    vet?: (state: ReadonlyMap<string, Json>) => void | Promise<void>,
   ): Promise<Map<string, Json>> {
     const { topic } = this.#client.options;
     this.#client.closeOn(signal);
     this.#recovered = await recover(this.#client, this.#store, this.#claim, async (state) => {
-      vet?.(state);
+      await vet?.(state);
       if (topic !== undefined) await this.#ensure(topic);
     });
     if (topic !== undefined) this.#recovered.producer.addTopic(await this.#ensure(topic));
@@ -68,7 +68,7 @@ class KafkaSink implements Sink {
 
   async prepare(name: string): Promise<TopicInfo> {
     const topic = await this.#ensure(name);
-    this.#opened.producer.addTopic(topic);
+    this.#recovered?.producer.addTopic(topic);
     const ends = await Promise.all(
       Array.from({ length: topic.partitions }, (_, partition) =>
         offsetOf(this.#client, name, partition, 'end'),
@@ -90,7 +90,7 @@ class KafkaSink implements Sink {
 
   /** Also after a failure, which `room` then reports. */
   get full(): boolean {
-    return this.#failed || this.#opened.producer.full;
+    return this.#recovered !== undefined && (this.#failed || this.#recovered.producer.full);
   }
 
   get bufferedBytes(): number {
