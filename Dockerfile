@@ -3,7 +3,7 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 # Every native module comes prebuilt, and the sources that `prepare` needs are not here yet.
 RUN npm ci --ignore-scripts
-COPY tsconfig.json main.ts ./
+COPY tsconfig.json rolldown.config.js main.ts ./
 COPY src src
 RUN npm run build:main && npm prune --omit=dev --ignore-scripts
 

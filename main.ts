@@ -12,4 +12,4 @@ const manifest = readFileSync(new URL('package.json', import.meta.url), 'utf8');
 const { version } = JSON.parse(manifest) as { version: string };
 
 // Exits even if a library still holds a socket or a timer.
-process.exit(await dispatch(COMMANDS, process.argv.slice(2), log, version));
+void dispatch(COMMANDS, process.argv.slice(2), log, version).then((code) => process.exit(code));

@@ -65,7 +65,7 @@ export async function startServers(plain: boolean): Promise<Servers> {
   };
 }
 
-/** Runs a file of processes/, bundled as main.js is, so that no loader adds to its CPU or memory. */
+/** Runs a file of processes/, bundled, so that no loader adds to its CPU or memory. */
 export async function startProcess(name: string, args: string[]): Promise<Instance> {
   const outfile = join(OUTPUT, `${name}.mjs`);
   const entryPoints = [join(CHECKOUT, `bench/processes/${name}.ts`)];

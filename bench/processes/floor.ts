@@ -9,6 +9,7 @@ import { Sender } from '../../src/sinks/kafka/producer/sender.js';
 import { Transaction } from '../../src/sinks/kafka/producer/transaction.js';
 import { encodeBatch } from '../../src/sinks/kafka/protocol/record-batch.js';
 import { writeRecord } from '../../src/sinks/kafka/protocol/record.js';
+import { outOf } from '../../src/sinks/payload.js';
 import { createLog } from '../../src/telemetry/log.js';
 
 export interface FloorPlan {
@@ -33,7 +34,7 @@ const { brokers, topic, records, sample } = plan;
 function makeBody(count: number): Buffer {
   const out = new Out();
   for (const [at, { key, value }] of sample.slice(0, count).entries()) {
-    writeRecord(out, at, Buffer.from(key), Buffer.byteLength(key), value);
+    writeRecord(out, at, outOf(key), value);
   }
   return compressFrameSync(out.buffer.subarray(0, out.at));
 }

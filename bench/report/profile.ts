@@ -34,7 +34,7 @@ export async function summarizeProfile(file: string, { fromMs, toMs }: Span): Pr
   return [`  ${file}`, ...lines].join('\n');
 }
 
-/** esbuild heads each file of the bundle with its path. */
+/** The bundler heads each file of the bundle with its path. */
 function nameOf({ functionName, url, lineNumber }: Runtime.CallFrame, bundle: string[]): string {
   const name = functionName || '(anonymous)';
   if (!url.endsWith(join(CHECKOUT, 'main.js'))) return `${name}  ${url.split('node_modules/').at(-1)}`;

@@ -1,4 +1,5 @@
 import type { Row } from '../core/change.js';
+import { Literal } from '../core/words.js';
 import type { Out } from '../core/out.js';
 import type { Column } from '../core/table.js';
 import { json } from './json.js';
@@ -23,8 +24,8 @@ export function writeField(field: Field, row: Row, out: Out): void {
 }
 
 /** What goes before each value in an object of these fields: `OPENING"a":`, `,"b":` and so on. */
-export function labelsOf(fields: readonly Field[], opening: string): Buffer[] {
-  return fields.map((field, i) => Buffer.from(`${i === 0 ? opening : ','}${json(field.column.name)}:`));
+export function labelsOf(fields: readonly Field[], opening: string): Literal[] {
+  return fields.map((field, i) => new Literal(`${i === 0 ? opening : ','}${json(field.column.name)}:`));
 }
 
 export function namesOf(fields: readonly Field[]): string[] {

@@ -1,10 +1,12 @@
 import type { Change, Origin, Row, RowChange, SchemaChange, Truncate } from '../core/change.js';
+import { Literal } from '../core/words.js';
 import { Failure } from '../core/failure.js';
 import type { Out } from '../core/out.js';
 import { fullName } from '../core/table.js';
 import { subjectOf, type Envelope } from './envelope.js';
 import { holds, labelsOf, lacking, namesOf, writeField, type Field } from './field.js';
-import { CLOSE_BRACE, equalsLast, json, members, rememberLast } from './json.js';
+import { CLOSE_BRACE } from '../core/ascii.js';
+import { equalsLast, json, members, rememberLast } from './json.js';
 import type { View } from './view.js';
 
 const OLD_PREFIX = '_old_';
@@ -24,8 +26,8 @@ const STARTS: Record<Change['kind'], Buffer> = {
 export class FlatEnvelope implements Envelope {
   readonly keyFields: readonly Field[];
   readonly #fields: readonly Field[];
-  readonly #labels: Buffer[];
-  readonly #oldLabels: Buffer[];
+  readonly #labels: Literal[];
+  readonly #oldLabels: Literal[];
   readonly #metadata: (origin: Origin) => Buffer;
   /** Where each value of the row that is being written starts and ends. */
   readonly #starts: Uint32Array;
@@ -37,7 +39,7 @@ export class FlatEnvelope implements Envelope {
     this.keyFields = view.key;
     this.#fields = fields;
     this.#labels = labelsOf(fields, ',');
-    this.#oldLabels = namesOf(fields).map((name) => Buffer.from(`,${json(OLD_PREFIX + name)}:`));
+    this.#oldLabels = namesOf(fields).map((name) => new Literal(`,${json(OLD_PREFIX + name)}:`));
     this.#starts = new Uint32Array(fields.length);
     this.#ends = new Uint32Array(fields.length);
     const names = members({ _cdc_schema: table.database, _cdc_table: table.name });
@@ -73,7 +75,7 @@ export class FlatEnvelope implements Envelope {
     const fields = this.#fields;
     for (let i = 0; i < fields.length; i++) {
       const held = holds(row, fields[i]);
-      if (held) out.bytes(this.#labels[i]);
+      if (held) out.literal(this.#labels[i]);
       this.#starts[i] = out.at;
       if (held) writeField(fields[i], row, out);
       this.#ends[i] = out.at;
@@ -86,7 +88,7 @@ export class FlatEnvelope implements Envelope {
     for (let i = 0; i < fields.length; i++) {
       if (!holds(before, fields[i])) continue;
       const memberStart = out.at;
-      out.bytes(this.#oldLabels[i]);
+      out.literal(this.#oldLabels[i]);
       const valueStart = out.at;
       writeField(fields[i], before, out);
       if (equalsLast(out, this.#starts[i], this.#ends[i], valueStart)) out.at = memberStart;

@@ -1,4 +1,5 @@
 import type { Row } from '../core/change.js';
+import { Literal } from '../core/words.js';
 import { Failure } from '../core/failure.js';
 import type { Message, Payload } from '../core/message.js';
 import { fullName } from '../core/table.js';
@@ -31,7 +32,8 @@ export class Keys {
     const name = fullName(view.table);
     if (!settings.byRow) {
       const key = Buffer.from(name);
-      this.#tableKey = key;
+      const literal = new Literal(name);
+      this.#tableKey = (out) => out.literal(literal);
       this.truncate = { key };
       this.schema = { key: `${name}#schema`, partitionKey: key };
       return;

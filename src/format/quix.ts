@@ -7,16 +7,20 @@ import type {
   SchemaChange,
   Truncate,
 } from '../core/change.js';
+import { Literal } from '../core/words.js';
 import type { Out } from '../core/out.js';
 import { sqlType } from '../core/sql-type.js';
 import type { Envelope } from './envelope.js';
 import { holds, lacking, namesOf, writeField, type Field } from './field.js';
-import { CLOSE_BRACE, COMMA, json, members, rememberLast, writeDigits } from './json.js';
+import { CLOSE_BRACE, COMMA } from '../core/ascii.js';
+import { writeInteger } from '../core/digits.js';
+import { json, members, rememberLast } from './json.js';
 import type { FormatOptions } from './options.js';
 import { publishedKey, type View } from './view.js';
 
-const NO_OLD_ROW = Buffer.from('],"oldkeys":{}');
-const OLD_ROW_END = Buffer.from(']}');
+const NO_OLD_ROW_TEXT = '],"oldkeys":{}';
+const NO_OLD_ROW = new Literal(NO_OLD_ROW_TEXT);
+const OLD_ROW_END = new Literal(']}');
 
 const sourceStart = rememberLast(
   ({ file, offset }: Origin) => `,"source":{"file":${json(file)},"pos":${offset},"row":`,
@@ -54,7 +58,7 @@ export class QuixEnvelope implements Envelope {
     else this.#writeWhole(change, out);
     if (this.#includeSource) {
       out.bytes(sourceStart(change.origin));
-      writeDigits(change.row, out);
+      writeInteger(change.row, out);
       out.bytes(sourceEnd(change.origin));
     }
     out.byte(CLOSE_BRACE);
@@ -78,10 +82,10 @@ export class QuixEnvelope implements Envelope {
     const { fields } = this.#view;
     out.bytes(this.#starts[kind]);
     if (after !== undefined) writeValues(fields, after, out);
-    if (before === undefined) return out.bytes(NO_OLD_ROW);
+    if (before === undefined) return out.literal(NO_OLD_ROW);
     out.bytes(this.#oldStart);
     writeValues(fields, before, out);
-    out.bytes(OLD_ROW_END);
+    out.literal(OLD_ROW_END);
   }
 
   #writePartial({ kind, before, after }: RowChange, out: Out): void {
@@ -93,7 +97,7 @@ export class QuixEnvelope implements Envelope {
       out.text(oldStart(heldBy(before)));
       writeValues(heldBy(before), before, out);
     }
-    out.bytes(before ? OLD_ROW_END : NO_OLD_ROW);
+    out.literal(before ? OLD_ROW_END : NO_OLD_ROW);
     const omitted = lacking(fields, before, after);
     if (omitted.length > 0) out.text(`,${members({ omitted })}`);
   }
@@ -102,7 +106,7 @@ export class QuixEnvelope implements Envelope {
     const source = this.#includeSource
       ? `${sourceStart(origin).toString()}0${sourceEnd(origin).toString()}`
       : '';
-    return `${this.#start(kind, [])}${NO_OLD_ROW.toString()}${more}${source}}`;
+    return `${this.#start(kind, [])}${NO_OLD_ROW_TEXT}${more}${source}}`;
   }
 
   #start(kind: Change['kind'], fields: readonly Field[]): string {

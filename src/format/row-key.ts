@@ -1,7 +1,9 @@
 import type { Row } from '../core/change.js';
+import type { Literal } from '../core/words.js';
 import { Out } from '../core/out.js';
 import { labelsOf, writeField, type Field } from './field.js';
-import { CLOSE_BRACE, equalsLast, json } from './json.js';
+import { CLOSE_BRACE } from '../core/ascii.js';
+import { equalsLast, json } from './json.js';
 
 export const TABLE_MEMBER = '__table';
 
@@ -10,7 +12,7 @@ const scratch = new Out();
 /** A row's key as a JSON object, such as `{"id":1}`. It has at least one field. */
 export class RowKey {
   readonly fields: readonly Field[];
-  readonly #labels: Buffer[];
+  readonly #labels: Literal[];
 
   /** @param table `database.table`, if that is to be the first member. */
   constructor(fields: readonly Field[], table: string | undefined) {
@@ -21,7 +23,7 @@ export class RowKey {
   write(row: Row, out: Out): void {
     const { fields } = this;
     for (let i = 0; i < fields.length; i++) {
-      out.bytes(this.#labels[i]);
+      out.literal(this.#labels[i]);
       writeField(fields[i], row, out);
     }
     out.byte(CLOSE_BRACE);

@@ -71,33 +71,33 @@ export abstract class StatefulSource {
   }
 
   protected get state(): State {
-    return this.#current.state;
+    return this.#current().state;
   }
 
   protected get sink(): Sink {
-    return this.#current.sink;
+    return this.#current().sink;
   }
 
   /** Whether all that was produced is committed. */
   protected get settled(): boolean {
-    return this.#current.settled;
+    return this.#current().settled;
   }
 
-  protected readonly produce = (message: Message): void => this.#current.produce(message);
+  protected readonly produce = (message: Message): void => this.#current().produce(message);
 
   /** Resolves once all that was produced and set is durable. After a rejection, let `run` end. */
   protected flush(): Promise<void> {
-    return this.#current.flush();
+    return this.#current().flush();
   }
 
   /** As `flush`, in the background and at most once in the interval. Call it after every step. */
   protected flushSoon(intervalMs = 0): Promise<void> {
-    return this.#current.flushSoon(intervalMs);
+    return this.#current().flushSoon(intervalMs);
   }
 
   /** Sleeps until `wake`, a stop, the end of a commit, or the time for the next one. */
   protected idle(maxMs: number): Promise<void> {
-    return this.#current.idle(maxMs);
+    return this.#current().idle(maxMs);
   }
 
   protected readonly wake = (): void => this.#attempt?.wakeup.wake();
@@ -140,7 +140,8 @@ export abstract class StatefulSource {
     });
   }
 
-  get #current(): Attempt {
+  /** A method, since Node 20 calls a private getter through its runtime, and this is asked for every message. */
+  #current(): Attempt {
     if (!this.#attempt) throw new Error('The state and the sink can be used only while run() is under way.');
     return this.#attempt;
   }

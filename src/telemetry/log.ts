@@ -1,5 +1,6 @@
+import { createRequire } from 'node:module';
 import { pino, type DestinationStream } from 'pino';
-import pretty from 'pino-pretty';
+import type { PinoPretty } from 'pino-pretty';
 import type { Log } from '../core/log.js';
 
 export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
@@ -35,6 +36,8 @@ export function createLog(destination: DestinationStream = standardError()): Ser
 
 function standardError(): DestinationStream {
   if (!process.stderr.isTTY) return pino.destination({ dest: STANDARD_ERROR, sync: true });
+  // Loading it would take a tenth of a service's start.
+  const pretty = createRequire(import.meta.url)('pino-pretty') as typeof PinoPretty;
   return pretty({
     destination: STANDARD_ERROR,
     sync: true,

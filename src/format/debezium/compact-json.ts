@@ -1,8 +1,5 @@
 import type { Rewrite } from '../field.js';
-import { QUOTE } from '../json.js';
-
-const SPACE = 0x20;
-const BACKSLASH = 0x5c;
+import { BACKSLASH, QUOTE, SPACE } from '../../core/ascii.js';
 
 /**
  * Removes the spaces between a document's tokens. The document lies inside a JSON string, so each of its

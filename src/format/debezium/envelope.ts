@@ -1,9 +1,12 @@
 import type { Origin, Row, RowChange, RowChangeKind, SchemaChange, Truncate } from '../../core/change.js';
+import { Literal } from '../../core/words.js';
 import type { Message } from '../../core/message.js';
 import { Out } from '../../core/out.js';
 import type { Envelope } from '../envelope.js';
 import { holds, labelsOf, writeField, type Field } from '../field.js';
-import { CLOSE_BRACE, json, rememberLast, writeDigits } from '../json.js';
+import { CLOSE_BRACE } from '../../core/ascii.js';
+import { writeInteger } from '../../core/digits.js';
+import { json, rememberLast } from '../json.js';
 import type { FormatOptions } from '../options.js';
 import { TABLE_MEMBER } from '../row-key.js';
 import type { View } from '../view.js';
@@ -21,9 +24,9 @@ interface DebeziumField extends Field {
 /** A truncate is a change with neither row. */
 type Event = Omit<RowChange, 'kind'> & { readonly kind: RowChangeKind | 'truncate' };
 
-const NULL = Buffer.from('null');
-const EMPTY_OBJECT = Buffer.from('{}');
-const AFTER = Buffer.from(',"after":');
+const NULL = new Literal('null');
+const EMPTY_OBJECT = new Literal('{}');
+const AFTER = new Literal(',"after":');
 const WRAPPER_CLOSING = Buffer.from('}');
 
 const operation = (op: string): Buffer => Buffer.from(`${SOURCE_END},"transaction":null,"op":"${op}"`);
@@ -51,7 +54,7 @@ export class DebeziumEnvelope implements Envelope {
   readonly #view: View;
   readonly #options: FormatOptions;
   readonly #fields: readonly DebeziumField[];
-  readonly #labels: Buffer[];
+  readonly #labels: Literal[];
   readonly #schemaName: string;
   /** All up to the old row. */
   readonly #start: Buffer;
@@ -76,10 +79,10 @@ export class DebeziumEnvelope implements Envelope {
   writeRow({ kind, before, after, origin, row }: Event, out: Out): void {
     out.bytes(this.#start);
     this.#writeValues(before, out);
-    out.bytes(AFTER);
+    out.literal(AFTER);
     this.#writeValues(after, out);
     out.bytes(kind === 'snapshot_insert' ? this.#snapshotSource(origin) : this.#binlogSource(origin));
-    writeDigits(row, out);
+    writeInteger(row, out);
     out.bytes(OPERATIONS[kind]);
     out.bytes(ending(Date.now()));
     if (this.#options.debeziumSchemas) out.byte(CLOSE_BRACE);
@@ -107,10 +110,10 @@ export class DebeziumEnvelope implements Envelope {
 
   #writeValues(row: Row | undefined, out: Out): void {
     const fields = this.#fields;
-    if (row === undefined) return out.bytes(NULL);
-    if (fields.length === 0) return out.bytes(EMPTY_OBJECT);
+    if (row === undefined) return out.literal(NULL);
+    if (fields.length === 0) return out.literal(EMPTY_OBJECT);
     for (let i = 0; i < fields.length; i++) {
-      out.bytes(this.#labels[i]);
+      out.literal(this.#labels[i]);
       if (holds(row, fields[i])) writeField(fields[i], row, out);
       else out.text(fields[i].unavailable);
     }

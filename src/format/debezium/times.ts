@@ -1,6 +1,7 @@
 import type { Out } from '../../core/out.js';
 import type { Rewrite } from '../field.js';
-import { MINUS, POINT, QUOTE, writeDigits, ZERO } from '../json.js';
+import { COLON, MINUS, POINT, QUOTE, ZERO } from '../../core/ascii.js';
+import { writeInteger, writePadded } from '../../core/digits.js';
 
 // "YYYY-MM-DDTHH:MM:SS.ffffff", from the opening quote. Each part after the day may be missing.
 const YEAR_AT = 1;
@@ -12,7 +13,6 @@ const POINT_AT = 20;
 const MICRO_DIGITS = 6;
 const MILLI_DIGITS = 3;
 const SECONDS_PER_DAY = 86_400;
-const COLON = 0x3a;
 const UPPER_Z = 0x5a;
 const DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
 const DAYS_FROM_YEAR_ZERO_TO_1970 = 719_528;
@@ -23,8 +23,7 @@ export function toEpochDays(nullable: boolean): Rewrite {
     const days = readDays(out.buffer, start);
     out.at = start;
     if (days === undefined) return out.text(nullable ? 'null' : '0');
-    if (days < 0) out.byte(MINUS);
-    writeDigits(Math.abs(days), out);
+    writeInteger(days, out);
   };
 }
 
@@ -72,7 +71,7 @@ export function toZonedTime(scale: number, nullable: boolean): Rewrite {
     out.at = start + POINT_AT;
     if (scale > 0) {
       out.byte(POINT);
-      writeDigits(fraction, out, scale);
+      writePadded(fraction, scale, out);
     }
     out.byte(UPPER_Z);
     out.byte(QUOTE);
@@ -81,8 +80,9 @@ export function toZonedTime(scale: number, nullable: boolean): Rewrite {
 
 /** Writes the two parts side by side, since their sum in microseconds can pass 2^53. */
 function writeScaled(seconds: number, fraction: number, digits: number, out: Out): void {
-  if (seconds > 0) writeDigits(seconds, out);
-  writeDigits(fraction, out, seconds > 0 ? digits : 1);
+  if (seconds === 0) return writeInteger(fraction, out);
+  writeInteger(seconds, out);
+  writePadded(fraction, digits, out);
 }
 
 function readDays(text: Buffer, start: number): number | undefined {

@@ -1,10 +1,11 @@
 import { crc32 } from '@node-rs/crc32';
+import { LastView } from '../../core/words.js';
 import { damaged } from './fault.js';
 
 export const CHECKSUM_BYTES = 4;
 
 /** A native call costs as much as this many bytes through the tables, and most events are shorter. */
-const NATIVE_FROM_BYTES = 192;
+const NATIVE_FROM_BYTES = 384;
 const POLYNOMIAL = 0xedb88320;
 
 /** Eight tables of 256: table N holds the CRC of each byte followed by N zero bytes. */
@@ -19,20 +20,15 @@ for (let i = 256; i < TABLES.length; i++) {
 }
 
 export class Checksums {
-  // A view reads four bytes at once. Many events share a buffer, so the last one's is kept.
-  #bytes: Buffer | undefined;
-  #view: DataView = new DataView(new ArrayBuffer(0));
+  readonly #views = new LastView();
 
   /** An event ends with the CRC-32 of all its other bytes. */
   verify(bytes: Buffer, start: number, end: number): void {
-    if (bytes !== this.#bytes) {
-      this.#bytes = bytes;
-      this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    }
+    const view = this.#views.of(bytes);
     const at = end - CHECKSUM_BYTES;
     const short = at - start < NATIVE_FROM_BYTES;
-    const crc = short ? shortCrc(this.#view, start, at) : crc32(bytes.subarray(start, at)) | 0;
-    if (crc !== this.#view.getInt32(at, true)) throw damaged('its checksum is wrong');
+    const crc = short ? shortCrc(view, start, at) : crc32(bytes.subarray(start, at)) | 0;
+    if (crc !== view.getInt32(at, true)) throw damaged('its checksum is wrong');
   }
 }
 

@@ -54,11 +54,7 @@ export class TableMaps {
     checkLength(body, end);
     const id = uint48(bytes, start + HEADER_BYTES);
     const known = this.#byId.get(id);
-    if (
-      known &&
-      (known.map === null || known.bytes.length === end - body) &&
-      startsWith(bytes, body, end, known.bytes)
-    ) {
+    if (known && repeats(known, bytes, body, end)) {
       known.statement = this.#statement;
       return;
     }
@@ -91,6 +87,11 @@ export class TableMaps {
     this.#byBytes.clear();
     this.#addedBytes = 0;
   }
+}
+
+function repeats(known: Entry, bytes: Buffer, start: number, end: number): boolean {
+  if (known.map === null) return startsWith(bytes, start, end, known.bytes);
+  return known.bytes.compare(bytes, start, end) === 0;
 }
 
 function readName(cursor: Cursor): string {

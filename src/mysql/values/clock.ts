@@ -1,6 +1,6 @@
-import { COLON, MINUS, POINT } from './ascii.js';
+import { COLON, MINUS, POINT } from '../../core/ascii.js';
 import { Damage } from './damage.js';
-import { putPadded, putPair } from './digits.js';
+import { digitsWord, putPadded } from '../../core/digits.js';
 
 // Dates are formatted from their fields, since a Date cannot hold 0000-00-00 or 2021-02-31.
 
@@ -11,26 +11,23 @@ const DAYS_PER_ERA = 146_097;
 /** From 0000-03-01 to 1970-01-01. */
 const EPOCH_DAY = 719_468;
 
-export function putDate(buffer: Buffer, at: number, year: number, month: number, day: number): number {
+export function putDate(view: DataView, at: number, year: number, month: number, day: number): number {
   if (year < 0 || year > 9999) throw new Damage('a year is out of range');
-  const century = (year / 100) | 0;
-  putPair(buffer, at, century);
-  putPair(buffer, at + 2, year - century * 100);
-  buffer[at + 4] = MINUS;
-  putPair(buffer, at + 5, month);
-  buffer[at + 7] = MINUS;
-  return putPair(buffer, at + 8, day);
+  view.setInt32(at, digitsWord(year, 4), true);
+  view.setInt32(at + 4, pairBetween(MINUS, month), true);
+  view.setInt32(at + 8, digitsWord(day, 2), true);
+  return at + 10;
 }
 
 /** From its high bits down: year × 13 + month, then the day in five. */
-export function putPackedDate(buffer: Buffer, at: number, packed: number): number {
+export function putPackedDate(view: DataView, at: number, packed: number): number {
   const months = packed >> 5;
   const year = (months / 13) | 0;
-  return putDate(buffer, at, year, months - year * 13, packed & 31);
+  return putDate(view, at, year, months - year * 13, packed & 31);
 }
 
 /** Counts in eras of 400 years, whose years begin in March so that a leap day comes last. */
-export function putEpochDate(buffer: Buffer, at: number, daysSince1970: number): number {
+export function putEpochDate(view: DataView, at: number, daysSince1970: number): number {
   const days = daysSince1970 + EPOCH_DAY;
   const era = (days / DAYS_PER_ERA) | 0;
   const dayOfEra = days - era * DAYS_PER_ERA;
@@ -40,31 +37,36 @@ export function putEpochDate(buffer: Buffer, at: number, daysSince1970: number):
   const sinceMarch = ((5 * dayOfYear + 2) / 153) | 0;
   const day = dayOfYear - (((153 * sinceMarch + 2) / 5) | 0) + 1;
   const nextYear = sinceMarch >= 10 ? 1 : 0;
-  return putDate(buffer, at, era * 400 + year + nextYear, sinceMarch + 3 - 12 * nextYear, day);
+  return putDate(view, at, era * 400 + year + nextYear, sinceMarch + 3 - 12 * nextYear, day);
 }
 
 export function putClock(
-  buffer: Buffer,
+  view: DataView,
   at: number,
   hours: number,
   minutes: number,
   seconds: number,
 ): number {
   if (hours > 999) throw new Damage('a time is out of range');
-  const next = hours < 100 ? putPair(buffer, at, hours) : putPadded(buffer, at, hours, 3);
-  buffer[next] = COLON;
-  putPair(buffer, next + 1, minutes);
-  buffer[next + 3] = COLON;
-  return putPair(buffer, next + 4, seconds);
+  const digits = hours < 100 ? 2 : 3;
+  view.setInt32(at, digitsWord(hours, digits), true);
+  view.setInt32(at + digits, pairBetween(COLON, minutes), true);
+  view.setInt32(at + digits + 4, digitsWord(seconds, 2), true);
+  return at + digits + 6;
 }
 
 /** From its high bits down: the hours, then minutes and seconds in six each. */
-export function putPackedClock(buffer: Buffer, at: number, packed: number): number {
-  return putClock(buffer, at, packed >> 12, (packed >> 6) & 63, packed & 63);
+export function putPackedClock(view: DataView, at: number, packed: number): number {
+  return putClock(view, at, packed >> 12, (packed >> 6) & 63, packed & 63);
 }
 
-export function putMicroseconds(buffer: Buffer, at: number, microseconds: number): number {
+export function putMicroseconds(view: DataView, at: number, microseconds: number): number {
   if (microseconds >= 1e6) throw new Damage('a fraction is over a second');
-  buffer[at] = POINT;
-  return putPadded(buffer, at + 1, microseconds, 6);
+  view.setUint8(at, POINT);
+  return putPadded(view, at + 1, microseconds, 6);
+}
+
+/** A word such as `-07-`. */
+function pairBetween(mark: number, value: number): number {
+  return mark | (digitsWord(value, 2) << 8) | (mark << 24);
 }

@@ -1,7 +1,7 @@
 import type { Out } from '../../core/out.js';
-import { MINUS, POINT, QUOTE, writeShort, ZERO } from './ascii.js';
+import { MINUS, POINT, QUOTE, writeShort, ZERO } from '../../core/ascii.js';
 import { Damage } from './damage.js';
-import { putPadded, putUnsigned } from './digits.js';
+import { putPadded, putUnsigned } from '../../core/digits.js';
 import type { CellWriter } from './row.js';
 
 const GROUP_DIGITS = 9;
@@ -31,7 +31,7 @@ export function writeDecimalDigits(
   out: Out,
 ): void {
   out.reserve(precision + 3);
-  const { buffer } = out;
+  const { buffer, view } = out;
   const mask = bytes[start] & SIGN_BIT ? 0 : 0xff;
   let { at } = out;
   if (mask !== 0) buffer[at++] = MINUS;
@@ -40,8 +40,8 @@ export function writeDecimalDigits(
   for (let left = precision - scale; left > 0;) {
     const digits = left % GROUP_DIGITS || GROUP_DIGITS;
     const group = readGroup(bytes, from, digits, mask, from === start);
-    if (at > firstDigit) at = putPadded(buffer, at, group, digits);
-    else if (group !== 0) at = putUnsigned(buffer, at, group);
+    if (at > firstDigit) at = putPadded(view, at, group, digits);
+    else if (group !== 0) at = putUnsigned(view, at, group);
     from += GROUP_BYTES[digits];
     left -= digits;
   }
@@ -49,7 +49,7 @@ export function writeDecimalDigits(
   if (scale > 0) buffer[at++] = POINT;
   for (let left = scale; left > 0; left -= GROUP_DIGITS) {
     const digits = Math.min(left, GROUP_DIGITS);
-    at = putPadded(buffer, at, readGroup(bytes, from, digits, mask, from === start), digits);
+    at = putPadded(view, at, readGroup(bytes, from, digits, mask, from === start), digits);
     from += GROUP_BYTES[digits];
   }
   out.at = at;
@@ -57,7 +57,7 @@ export function writeDecimalDigits(
 
 function readGroup(bytes: Buffer, at: number, digits: number, mask: number, first: boolean): number {
   let group = bytes[at] ^ mask ^ (first ? SIGN_BIT : 0);
-  for (let i = 1; i < GROUP_BYTES[digits]; i++) group = (group << 8) | (bytes[at + i] ^ mask);
+  for (let i = 1, size = GROUP_BYTES[digits]; i < size; i++) group = (group << 8) | (bytes[at + i] ^ mask);
   if (group < 0 || group >= GROUP_LIMITS[digits]) throw new Damage('a decimal has too many digits');
   return group;
 }

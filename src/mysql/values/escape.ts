@@ -1,9 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import type { Out } from '../../core/out.js';
-import { BACKSLASH, QUOTE, SPACE } from './ascii.js';
+import { BACKSLASH, cellViews } from '../../core/ascii.js';
+import { Literal, putLiteral, WORD_BYTES } from '../../core/words.js';
 
 /** What to write in place of each byte that a JSON string cannot hold. */
-export type Escapes = readonly Buffer[];
+export type Escapes = readonly Literal[];
 
 /** From this length on, the runtime's bulk operations repay the cost of calling them. */
 const LONG_BYTES = 256;
@@ -16,7 +17,7 @@ const once = (text: string): string => JSON.stringify(text).slice(1, -1);
 const twice = (text: string): string => once(once(text));
 
 function escapesOf(escape: (character: string) => string): Escapes {
-  return Array.from({ length: BACKSLASH + 1 }, (_, code) => Buffer.from(escape(String.fromCharCode(code))));
+  return Array.from({ length: BACKSLASH + 1 }, (_, code) => new Literal(escape(String.fromCharCode(code))));
 }
 
 export const TEXT_ESCAPES = escapesOf(once);
@@ -28,28 +29,11 @@ export const NESTED_ESCAPES = escapesOf(twice);
  */
 export const DOCUMENT_ESCAPES = escapesOf((character) => (character < ' ' ? twice : once)(character));
 
-/** A view reads and writes four bytes at once. Making one is costly, and most calls have the last call's buffer. */
-class LastView {
-  #bytes: Buffer | undefined;
-  #view: DataView = new DataView(new ArrayBuffer(0));
-
-  of(bytes: Buffer): DataView {
-    if (bytes !== this.#bytes) {
-      this.#bytes = bytes;
-      this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    }
-    return this.#view;
-  }
-}
-
-const sources = new LastView();
-const targets = new LastView();
-
 /** Appends UTF-8 text as the inside of a JSON string. Each ill-formed sequence becomes U+FFFD. */
 export function writeEscaped(bytes: Buffer, start: number, end: number, escapes: Escapes, out: Out): void {
   if (end - start < LONG_BYTES) {
     out.reserve((end - start) * MAX_ESCAPE_BYTES);
-    const at = putEscaped(bytes, start, end, HIGH_BITS, escapes, out.buffer, out.at);
+    const at = putEscaped(bytes, start, end, HIGH_BITS, escapes, out);
     if (at >= 0) {
       out.at = at;
       return;
@@ -61,7 +45,7 @@ export function writeEscaped(bytes: Buffer, start: number, end: number, escapes:
 
 function writeWellFormed(text: Buffer, escapes: Escapes, out: Out): void {
   const end = text.length;
-  const source = sources.of(text);
+  const source = cellViews.of(text);
   // Most texts need no escape, and are copied whole.
   let from = 0;
   while (from + 4 <= end && (marks(source.getInt32(from, true)) & HIGH_BITS) === 0) from += 4;
@@ -73,12 +57,12 @@ function writeWellFormed(text: Buffer, escapes: Escapes, out: Out): void {
   for (; from < end; from += BLOCK_BYTES) {
     const stop = Math.min(from + BLOCK_BYTES, end);
     out.reserve((stop - from) * MAX_ESCAPE_BYTES);
-    out.at = putEscaped(text, from, stop, 0, escapes, out.buffer, out.at);
+    out.at = putEscaped(text, from, stop, 0, escapes, out);
   }
 }
 
 /**
- * Gives the offset after what it wrote, or -1 if the text is ill-formed.
+ * Writes from `out.at` on, and gives the offset after that, or -1 if the text is ill-formed.
  * @param suspect HIGH_BITS to check the multibyte characters, or 0 if that is done.
  */
 function putEscaped(
@@ -87,39 +71,53 @@ function putEscaped(
   end: number,
   suspect: number,
   escapes: Escapes,
-  buffer: Buffer,
-  first: number,
+  out: Out,
 ): number {
-  const source = sources.of(bytes);
-  const target = targets.of(buffer);
+  const source = cellViews.of(bytes);
+  const target = out.view;
+  const wordsEnd = Math.min(end, bytes.length - WORD_BYTES + 1);
   let from = start;
-  let at = first;
+  let at = out.at;
   while (from < end) {
-    if (from + 4 <= end) {
-      const word = source.getInt32(from, true);
-      const flagged = (marks(word) & HIGH_BITS) | (word & suspect);
-      target.setInt32(at, word, true);
-      if (flagged === 0) {
-        from += 4;
-        at += 4;
-        continue;
-      }
-      // The lowest flag is the first byte that needs a look. Those before it are already in place.
-      const plainBytes = (31 - Math.clz32(flagged & -flagged)) >> 3;
+    if (from < wordsEnd) {
+      const plainBytes = copyPlain(source, from, wordsEnd, suspect, target, at);
       from += plainBytes;
       at += plainBytes;
+      if (from >= end) break;
     }
     const byte = bytes[from];
-    if ((byte & suspect) !== 0) {
-      let size = sequenceBytes(bytes, from, end);
-      if (size === 0) return -1;
-      for (; size > 0; size--) buffer[at++] = bytes[from++];
-    } else {
-      at = putByte(buffer, at, byte, escapes);
+    if (byte <= BACKSLASH) {
+      at = putLiteral(target, at, escapes[byte]);
       from++;
+      continue;
     }
+    let size = (byte & suspect) === 0 ? 1 : sequenceBytes(bytes, from, end);
+    if (size === 0) return -1;
+    for (; size > 0; size--) target.setUint8(at++, bytes[from++]);
   }
-  return at;
+  // The last word may have reached past the text.
+  return at - (from - end);
+}
+
+/** Copies the words that start before `end`, up to the first byte that needs a look. Gives the bytes copied. */
+function copyPlain(
+  source: DataView,
+  start: number,
+  end: number,
+  suspect: number,
+  target: DataView,
+  at: number,
+): number {
+  const shift = (at - start) | 0;
+  let from = start | 0;
+  do {
+    const word = source.getInt32(from, true);
+    target.setInt32((from + shift) | 0, word, true);
+    const flagged = (marks(word) & HIGH_BITS) | (word & suspect);
+    if (flagged !== 0) return from - start + ((31 - Math.clz32(flagged & -flagged)) >> 3);
+    from = (from + WORD_BYTES) | 0;
+  } while (from < end);
+  return from - start;
 }
 
 /** Sets a high bit if any of the four bytes is a control character, a quote or a backslash: subtracting from it borrows. */
@@ -128,16 +126,6 @@ function marks(word: number): number {
   const quote = (word ^ 0x22222222) - 0x01010101;
   const backslash = (word ^ 0x5c5c5c5c) - 0x01010101;
   return (control | quote | backslash) & ~word;
-}
-
-function putByte(buffer: Buffer, at: number, byte: number, escapes: Escapes): number {
-  if (byte >= SPACE && byte !== QUOTE && byte !== BACKSLASH) {
-    buffer[at] = byte;
-    return at + 1;
-  }
-  const escape = escapes[byte];
-  for (let i = 0; i < escape.length; i++) buffer[at + i] = escape[i];
-  return at + escape.length;
 }
 
 /** The size of the multibyte character here; 0 if it is cut short, overlong, a surrogate or past U+10FFFF. */

@@ -9,9 +9,9 @@ import {
   writeAscii,
   writeShort,
   ZERO,
-} from './ascii.js';
+} from '../../core/ascii.js';
 import { Damage } from './damage.js';
-import { putPadded, putUnsigned } from './digits.js';
+import { putPadded, putUnsigned } from '../../core/digits.js';
 import type { CellWriter } from './row.js';
 
 const FLOAT_BYTES = 4;
@@ -33,15 +33,15 @@ export function writeShortNumber(value: number, out: Out): boolean {
   const millionths = Math.round(size * 1e6);
   if (!(size < 1e9) || millionths / 1e6 !== size) return false;
   out.reserve(MAX_SHORT_BYTES);
-  const { buffer } = out;
+  const { buffer, view } = out;
   let { at } = out;
   if (value < 0 || Object.is(value, -0)) buffer[at++] = MINUS;
   const whole = Math.floor(size);
   const fraction = millionths - whole * 1e6;
-  at = putUnsigned(buffer, at, whole);
+  at = putUnsigned(view, at, whole);
   if (fraction !== 0) {
     buffer[at] = POINT;
-    at = putPadded(buffer, at + 1, fraction, 6);
+    at = putPadded(view, at + 1, fraction, 6);
     while (buffer[at - 1] === ZERO) at--;
   }
   out.at = at;

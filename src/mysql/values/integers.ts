@@ -1,24 +1,18 @@
-import type { Out } from '../../core/out.js';
-import { writeShort, ZERO } from './ascii.js';
+import { writeShort, ZERO } from '../../core/ascii.js';
 import { bigEndian, int32, uint16, uint24 } from './bytes.js';
-import { MAX_INTEGER_BYTES, putSigned, putSigned64, putUnsigned64 } from './digits.js';
+import { MAX_INTEGER_BYTES, putSigned64, putUnsigned64, writeInteger } from '../../core/digits.js';
 import type { CellWriter } from './row.js';
 
 const FIRST_YEAR = 1900;
 
-export function writeInteger(value: number, out: Out): void {
-  out.reserve(MAX_INTEGER_BYTES);
-  out.at = putSigned(out.buffer, out.at, value);
-}
-
 export const writeInt64: CellWriter = (bytes, start, _end, out) => {
   out.reserve(MAX_INTEGER_BYTES);
-  out.at = putSigned64(out.buffer, out.at, int32(bytes, start + 4), int32(bytes, start));
+  out.at = putSigned64(out.view, out.at, int32(bytes, start + 4), int32(bytes, start));
 };
 
 export const writeUint64: CellWriter = (bytes, start, _end, out) => {
   out.reserve(MAX_INTEGER_BYTES);
-  out.at = putUnsigned64(out.buffer, out.at, int32(bytes, start + 4) >>> 0, int32(bytes, start) >>> 0);
+  out.at = putUnsigned64(out.view, out.at, int32(bytes, start + 4) >>> 0, int32(bytes, start) >>> 0);
 };
 
 const SIGNED: Record<number, CellWriter> = {
@@ -51,7 +45,7 @@ export const writeYear: CellWriter = (bytes, start, _end, out) => {
 export const writeBit: CellWriter = (bytes, start, end, out) => {
   const low = Math.max(start, end - 4);
   out.reserve(MAX_INTEGER_BYTES);
-  out.at = putUnsigned64(out.buffer, out.at, bigEndian(bytes, start, low), bigEndian(bytes, low, end));
+  out.at = putUnsigned64(out.view, out.at, bigEndian(bytes, start, low), bigEndian(bytes, low, end));
 };
 
 /** A query's digits. ZEROFILL and YEAR come with leading zeros, which JSON forbids. */

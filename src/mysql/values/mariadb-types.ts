@@ -1,5 +1,5 @@
 import { inflateRawSync, inflateSync } from 'node:zlib';
-import { writeAscii } from './ascii.js';
+import { writeAscii } from '../../core/ascii.js';
 import { bigEndian } from './bytes.js';
 import { Damage } from './damage.js';
 import type { CellWriter } from './row.js';

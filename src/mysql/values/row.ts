@@ -1,6 +1,7 @@
 import type { Origin, Row } from '../../core/change.js';
 import type { Out } from '../../core/out.js';
 import { fullName, type Table } from '../../core/table.js';
+import { Literal } from '../../core/words.js';
 import { locate } from './damage.js';
 
 /** Appends the JSON for the cell between `start` and `end`, and reads nothing outside it. */
@@ -19,7 +20,7 @@ export interface Layout {
 export const NULL_CELL = -1;
 export const ABSENT_CELL = -2;
 
-const NULL_JSON = Buffer.from('null');
+const NULL_JSON = new Literal('null');
 const SLAB_NUMBERS = 8192;
 
 /** Hands out room for rows' cell bounds from a shared array: a typed array for each row costs more than the row. */
@@ -77,7 +78,7 @@ export class CellRow implements Row {
     const start = this.#bounds[index];
     if (start < 0) {
       if (start === ABSENT_CELL) throw new Error(`The row image lacks ${this.#describe(column)}.`);
-      out.bytes(NULL_JSON);
+      out.literal(NULL_JSON);
       return;
     }
     try {

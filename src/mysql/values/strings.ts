@@ -1,6 +1,6 @@
 import { Out } from '../../core/out.js';
 import type { Column, ColumnType } from '../../core/table.js';
-import { QUOTE } from './ascii.js';
+import { QUOTE } from '../../core/ascii.js';
 import { transcoderOf } from './charsets.js';
 import { type Escapes, TEXT_ESCAPES, writeEscaped } from './escape.js';
 import type { CellWriter } from './row.js';

@@ -1,5 +1,5 @@
 import type { Out } from '../../core/out.js';
-import { LETTER_T, MINUS, POINT, QUOTE, SPACE, ZERO } from './ascii.js';
+import { cellViews, LETTER_T, MINUS, NINE, POINT, QUOTE, SPACE, writeShort, ZERO } from '../../core/ascii.js';
 import { bigEndian, int32, littleEndian, uint24 } from './bytes.js';
 import {
   MAX_TEMPORAL_BYTES,
@@ -16,6 +16,7 @@ const SECONDS_PER_DAY = 86_400;
 /** Microseconds in one unit of a fraction, by the fraction's bytes. */
 const FRACTION_UNITS = [0, 10_000, 100, 1];
 const FRACTION_DIGITS = 6;
+const DATE_BYTES = 'YYYY-MM-DD'.length;
 const TIME_ZERO = 0x80_0000;
 
 /** A fraction takes a byte for each two digits. */
@@ -27,7 +28,7 @@ export function fractionBytes(scale: number): number {
 export const writeDate: CellWriter = (bytes, start, _end, out) => {
   const packed = uint24(bytes, start);
   const at = open(out);
-  close(out, putDate(out.buffer, at, packed >> 9, (packed >> 5) & 15, packed & 31), 0);
+  close(out, putDate(out.view, at, packed >> 9, (packed >> 5) & 15, packed & 31), 0);
 };
 
 /** Five bytes, big-endian: a set bit, the packed date in 22 and the packed clock in 17. Then the fraction. */
@@ -35,15 +36,15 @@ export const writeDatetime: CellWriter = (bytes, start, end, out) => {
   const date = ((bytes[start] ^ 0x80) << 15) | (bytes[start + 1] << 7) | (bytes[start + 2] >> 1);
   const clock = ((bytes[start + 2] & 1) << 16) | (bytes[start + 3] << 8) | bytes[start + 4];
   const first = open(out);
-  const { buffer } = out;
-  const at = putPackedDate(buffer, first, date);
+  const { buffer, view } = out;
+  const at = putPackedDate(view, first, date);
   buffer[at] = LETTER_T;
-  close(out, putPackedClock(buffer, at + 1, clock), readFraction(bytes, start + 5, end));
+  close(out, putPackedClock(view, at + 1, clock), readFraction(bytes, start + 5, end));
 };
 
 /** Four bytes, big-endian: the seconds since 1970. Then the fraction. */
 export const writeTimestamp: CellWriter = (bytes, start, end, out) => {
-  writeInstant(bigEndian(bytes, start, start + 4), readFraction(bytes, start + 4, end), out);
+  writeInstant(cellViews.of(bytes).getUint32(start), readFraction(bytes, start + 4, end), out);
 };
 
 /** Three bytes of packed clock, then the fraction. Together they are one big-endian number, offset by half its range. */
@@ -57,7 +58,7 @@ export const writeTime: CellWriter = (bytes, start, end, out) => {
   if (signed < 0) out.buffer[at++] = MINUS;
   close(
     out,
-    putPackedClock(out.buffer, at, clock),
+    putPackedClock(out.view, at, clock),
     (size - clock * perSecond) * FRACTION_UNITS[fractionSize],
   );
 };
@@ -72,10 +73,10 @@ export const writeOldDatetime: CellWriter = (bytes, start, end, out) => {
   const digits = littleEndian(bytes, start, end);
   const date = Math.floor(digits / 1e6);
   const first = open(out);
-  const { buffer } = out;
-  const at = putDate(buffer, first, Math.floor(date / 1e4), Math.floor(date / 100) % 100, date % 100);
+  const { buffer, view } = out;
+  const at = putDate(view, first, Math.floor(date / 1e4), Math.floor(date / 100) % 100, date % 100);
   buffer[at] = LETTER_T;
-  close(out, putDecimalClock(buffer, at + 1, digits % 1e6), 0);
+  close(out, putDecimalClock(view, at + 1, digits % 1e6), 0);
 };
 
 /** As MySQL 5.5 made it: the signed number hhmmss in three bytes, little-endian. */
@@ -83,42 +84,42 @@ export const writeOldTime: CellWriter = (bytes, start, _end, out) => {
   const digits = (uint24(bytes, start) << 8) >> 8;
   let at = open(out);
   if (digits < 0) out.buffer[at++] = MINUS;
-  close(out, putDecimalClock(out.buffer, at, Math.abs(digits)), 0);
+  close(out, putDecimalClock(out.view, at, Math.abs(digits)), 0);
 };
 
 /** A query's text of any temporal type, whose fraction has as many digits as the column declares. */
 export const writeTemporalText: CellWriter = (bytes, start, end, out) => {
-  out.reserve(end - start + MAX_TEMPORAL_BYTES);
-  const { buffer } = out;
-  let at = open(out);
-  let from = start;
-  for (; from < end && bytes[from] !== POINT; from++) {
-    buffer[at++] = bytes[from] === SPACE ? LETTER_T : bytes[from];
-  }
+  let point = end - 1;
+  while (point > start && bytes[point] >= ZERO && bytes[point] <= NINE) point--;
+  const wholeEnd = bytes[point] === POINT ? point : end;
   let microseconds = 0;
-  if (from < end) {
-    for (let digit = from + 1; digit <= from + FRACTION_DIGITS; digit++) {
+  if (wholeEnd < end) {
+    for (let digit = point + 1; digit <= point + FRACTION_DIGITS; digit++) {
       microseconds = microseconds * 10 + (digit < end ? bytes[digit] - ZERO : 0);
     }
   }
-  close(out, at, microseconds);
+  out.reserve(end - start + MAX_TEMPORAL_BYTES);
+  const first = (out.at = open(out));
+  writeShort(bytes, start, wholeEnd, out);
+  if (out.buffer[first + DATE_BYTES] === SPACE) out.buffer[first + DATE_BYTES] = LETTER_T;
+  close(out, out.at, microseconds);
 };
 
 function writeInstant(seconds: number, microseconds: number, out: Out): void {
   const days = (seconds / SECONDS_PER_DAY) | 0;
   const ofDay = (seconds - days * SECONDS_PER_DAY) | 0;
   const first = open(out);
-  const { buffer } = out;
+  const { buffer, view } = out;
   // Only 0.0 stands for the zero date: MariaDB takes the rest of 1970's first second.
   const zero = seconds === 0 && microseconds === 0;
-  const at = zero ? putDate(buffer, first, 0, 0, 0) : putEpochDate(buffer, first, days);
+  const at = zero ? putDate(view, first, 0, 0, 0) : putEpochDate(view, first, days);
   buffer[at] = LETTER_T;
   const minutes = (ofDay / 60) | 0;
-  close(out, putClock(buffer, at + 1, (minutes / 60) | 0, minutes % 60, ofDay % 60), microseconds);
+  close(out, putClock(view, at + 1, (minutes / 60) | 0, minutes % 60, ofDay % 60), microseconds);
 }
 
-function putDecimalClock(buffer: Buffer, at: number, hhmmss: number): number {
-  return putClock(buffer, at, Math.floor(hhmmss / 1e4), Math.floor(hhmmss / 100) % 100, hhmmss % 100);
+function putDecimalClock(view: DataView, at: number, hhmmss: number): number {
+  return putClock(view, at, Math.floor(hhmmss / 1e4), Math.floor(hhmmss / 100) % 100, hhmmss % 100);
 }
 
 function readFraction(bytes: Buffer, start: number, end: number): number {
@@ -132,7 +133,7 @@ function open(out: Out): number {
 }
 
 function close(out: Out, at: number, microseconds: number): void {
-  const last = microseconds === 0 ? at : putMicroseconds(out.buffer, at, microseconds);
+  const last = microseconds === 0 ? at : putMicroseconds(out.view, at, microseconds);
   out.buffer[last] = QUOTE;
   out.at = last + 1;
 }

@@ -85,7 +85,7 @@ class KafkaSink implements Sink {
     if (this.#failed) this.#client.signal.throwIfAborted();
     const topic = message.topic ?? this.#client.options.topic;
     if (topic === undefined) throw new Error('A message names no topic, and the sink has none of its own.');
-    this.#opened.producer.write(topic, message);
+    this.#opened().producer.write(topic, message);
   }
 
   /** Also after a failure, which `room` then reports. */
@@ -94,15 +94,15 @@ class KafkaSink implements Sink {
   }
 
   get bufferedBytes(): number {
-    return this.#opened.producer.bufferedBytes;
+    return this.#opened().producer.bufferedBytes;
   }
 
   room(): Promise<void> {
-    return this.#opened.producer.room();
+    return this.#opened().producer.room();
   }
 
   async commit(changes: StateChanges): Promise<void> {
-    const { producer, replica } = this.#opened;
+    const { producer, replica } = this.#opened();
     this.#client.signal.throwIfAborted();
     const saved = new Map(changes);
     try {
@@ -124,7 +124,7 @@ class KafkaSink implements Sink {
   }
 
   watchRequests(after: number, deliver: (request: PipelineRequest) => void): void {
-    tail(this.#client, this.#opened, this.#claim, after, deliver).catch(this.#fail);
+    tail(this.#client, this.#opened(), this.#claim, after, deliver).catch(this.#fail);
   }
 
   onFailure(listener: (error: unknown) => void): void {
@@ -140,7 +140,8 @@ class KafkaSink implements Sink {
 
   readonly #fail = (error: unknown): void => this.#client.close(error);
 
-  get #opened(): Recovered {
+  /** A method, since Node 20 calls a private getter through its runtime, and this is asked for every message. */
+  #opened(): Recovered {
     if (!this.#recovered) throw new Error('The sink was used before it was opened.');
     return this.#recovered;
   }

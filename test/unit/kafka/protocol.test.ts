@@ -6,6 +6,7 @@ import { CODECS } from '../../../src/sinks/kafka/protocol/compression.js';
 import { partitionOf } from '../../../src/sinks/kafka/protocol/murmur2.js';
 import { encodeBatch, readBatches } from '../../../src/sinks/kafka/protocol/record-batch.js';
 import { writeRecord } from '../../../src/sinks/kafka/protocol/record.js';
+import { outOf } from '../../../src/sinks/payload.js';
 import { seeded } from '../../support/random.js';
 
 test("keys go where kafkajs's Java-compatible partitioner puts them", () => {
@@ -36,7 +37,7 @@ test('a batch reads back as written; a cut one is left out and a damaged one ref
   }));
   const out = new Out(1);
   for (const { offset, key, value, headers } of records)
-    writeRecord(out, offset, key, key.length, value, headers);
+    writeRecord(out, offset, outOf(key), value, headers);
   const { header, body } = encodeBatch(out.buffer.subarray(0, out.at), 0, records.length);
   const bytes = Buffer.concat([header, body, header]);
 

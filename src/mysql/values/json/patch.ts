@@ -1,5 +1,5 @@
 import { Out } from '../../../core/out.js';
-import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../ascii.js';
+import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../../../core/ascii.js';
 import { Damage } from '../damage.js';
 import { Container, isContainer } from './container.js';
 import { type Diff, type Leg, readDiffs } from './diffs.js';

@@ -2,23 +2,22 @@ import type { Out } from '../../../core/out.js';
 import {
   CLOSE_BRACE,
   CLOSE_BRACKET,
-  COLON,
-  COMMA,
   OPEN_BRACE,
   OPEN_BRACKET,
   QUOTE,
-  SPACE,
-  writeAscii,
-} from '../ascii.js';
+} from '../../../core/ascii.js';
+import { Literal, wordOf } from '../../../core/words.js';
 import { Damage } from '../damage.js';
 import { integerWriter } from '../integers.js';
 import type { CellWriter } from '../row.js';
 import { TypeCode } from '../type-codes.js';
 import { Container, isContainer, JsonType, MAX_DEPTH } from './container.js';
-import { writeDouble, writeOpaque, writeString } from './scalars.js';
+import { writeDouble, writeMark, writeOpaque, writeString } from './scalars.js';
 import type { PrintStyle } from '../print-style.js';
 
-const LITERALS = ['null', 'true', 'false'];
+const LITERALS = ['null', 'true', 'false'].map((text) => new Literal(text));
+const COMMA_AND_SPACE = wordOf(', ');
+const COLON_AND_SPACE = wordOf(': ');
 const MAX_LENGTH_BYTES = 5;
 /** By type, from INT16 on: signed and unsigned in turn. */
 const INTEGERS = [2, 4, 8].flatMap((size) =>
@@ -29,7 +28,7 @@ const INTEGERS = [2, 4, 8].flatMap((size) =>
 export function jsonWriter(style: PrintStyle): CellWriter {
   return (bytes, start, end, out) => {
     out.byte(QUOTE);
-    if (start === end) writeAscii('null', out);
+    if (start === end) out.literal(LITERALS[0]);
     else new Printer(bytes, end - start, style, out).value(bytes[start], start + 1, end, 0);
     out.byte(QUOTE);
   };
@@ -58,7 +57,7 @@ export class Printer {
       this.#container(new Container(bytes, type, start, limit), depth);
     } else if (type === JsonType.LITERAL) {
       if (start >= limit || bytes[start] >= LITERALS.length) throw new Damage('a JSON literal is unknown');
-      writeAscii(LITERALS[bytes[start]], this.#out);
+      this.#out.literal(LITERALS[bytes[start]]);
     } else if (type <= JsonType.UINT64) {
       const { size, write } = INTEGERS[type - JsonType.INT16];
       write(bytes, start, within(start + size, limit), this.#out);
@@ -73,13 +72,13 @@ export class Printer {
   }
 
   comma(): void {
-    this.#separator(COMMA);
+    writeMark(COMMA_AND_SPACE, this.#out);
   }
 
   key(bytes: Buffer, start: number, length: number): void {
     this.#consume(length);
     writeString(bytes, start, start + length, this.#out);
-    this.#separator(COLON);
+    writeMark(COLON_AND_SPACE, this.#out);
   }
 
   #container(container: Container, depth: number): void {
@@ -110,13 +109,6 @@ export class Printer {
     const isText = code === undefined || (code === TypeCode.VAR_STRING && !this.#style.base64VarStrings);
     if (isText) writeString(bytes, at, end, this.#out);
     else writeOpaque(code, bytes, at, end, this.#out);
-  }
-
-  #separator(mark: number): void {
-    const out = this.#out;
-    out.reserve(2);
-    out.buffer[out.at++] = mark;
-    out.buffer[out.at++] = SPACE;
   }
 
   #consume(bytes: number): void {

@@ -1,5 +1,6 @@
 import type { Out } from '../../../core/out.js';
-import { BACKSLASH, MINUS, QUOTE, SPACE, writeAscii } from '../ascii.js';
+import { MINUS, SPACE, writeAscii } from '../../../core/ascii.js';
+import { wordOf } from '../../../core/words.js';
 import { littleEndian, uint24 } from '../bytes.js';
 import { MAX_TEMPORAL_BYTES, putMicroseconds, putPackedClock, putPackedDate } from '../clock.js';
 import { Damage } from '../damage.js';
@@ -12,42 +13,22 @@ import { TypeCode } from '../type-codes.js';
 
 /** The server prints a double without an exponent while its point is within this many places. */
 const PLAIN_PLACES = 15;
-const WORD_BYTES = 12;
+const ESCAPED_QUOTE = wordOf('\\"');
 const PACKED_TIME_BYTES = 8;
 const CLOCK_RANGE = 2 ** 17;
 const BASE64_LINE_BYTES = 57;
 
 export function writeString(bytes: Buffer, start: number, end: number, out: Out): void {
-  if (end - start <= WORD_BYTES && writeWord(bytes, start, end, out)) return;
-  writeQuote(out);
+  writeMark(ESCAPED_QUOTE, out);
   writeEscaped(bytes, start, end, NESTED_ESCAPES, out);
-  writeQuote(out);
+  writeMark(ESCAPED_QUOTE, out);
 }
 
-/** Most keys and many values are a short plain word. Gives false, having written nothing, for any other. */
-function writeWord(bytes: Buffer, start: number, end: number, out: Out): boolean {
-  out.reserve(WORD_BYTES + 4);
-  const { buffer } = out;
-  let { at } = out;
-  buffer[at++] = BACKSLASH;
-  buffer[at++] = QUOTE;
-  for (let from = start; from < end; from++) {
-    const byte = bytes[from];
-    if (byte <= QUOTE || byte === BACKSLASH || byte >= 0x80) return false;
-    buffer[at++] = byte;
-  }
-  buffer[at++] = BACKSLASH;
-  buffer[at++] = QUOTE;
-  out.at = at;
-  return true;
-}
-
-function writeQuote(out: Out): void {
+/** Two characters, as a word. */
+export function writeMark(mark: number, out: Out): void {
   out.reserve(2);
-  const { buffer, at } = out;
-  buffer[at] = BACKSLASH;
-  buffer[at + 1] = QUOTE;
-  out.at = at + 2;
+  out.view.setUint16(out.at, mark, true);
+  out.at += 2;
 }
 
 /** `bare` leaves out the `.0` that tells a whole double from an integer. */
@@ -79,7 +60,7 @@ export function writeOpaque(code: number, bytes: Buffer, start: number, end: num
     writeDecimalDigits(bytes, start + 2, bytes[start], bytes[start + 1], out);
     return;
   }
-  writeQuote(out);
+  writeMark(ESCAPED_QUOTE, out);
   if (
     code === TypeCode.TIME ||
     code === TypeCode.DATE ||
@@ -90,8 +71,8 @@ export function writeOpaque(code: number, bytes: Buffer, start: number, end: num
     out.reserve(MAX_TEMPORAL_BYTES);
     out.at =
       code === TypeCode.TIME
-        ? putTime(out.buffer, out.at, bytes, start)
-        : putDatetime(out.buffer, out.at, code, bytes, start);
+        ? putTime(out.view, out.at, bytes, start)
+        : putDatetime(out.view, out.at, code, bytes, start);
   } else {
     writeAscii(`base64:type${code}:`, out);
     for (let from = start; from < end; from += BASE64_LINE_BYTES) {
@@ -99,23 +80,23 @@ export function writeOpaque(code: number, bytes: Buffer, start: number, end: num
       writeAscii(bytes.toString('base64', from, Math.min(from + BASE64_LINE_BYTES, end)), out);
     }
   }
-  writeQuote(out);
+  writeMark(ESCAPED_QUOTE, out);
 }
 
 /** A signed little-endian number: the packed clock, above 24 bits of microseconds. */
-function putTime(buffer: Buffer, first: number, bytes: Buffer, start: number): number {
+function putTime(view: DataView, first: number, bytes: Buffer, start: number): number {
   const signed = bytes.readIntLE(start, 6);
   const size = Math.abs(signed);
   let at = first;
-  if (signed < 0) buffer[at++] = MINUS;
-  return putMicroseconds(buffer, putPackedClock(buffer, at, Math.floor(size / 2 ** 24)), size % 2 ** 24);
+  if (signed < 0) view.setUint8(at++, MINUS);
+  return putMicroseconds(view, putPackedClock(view, at, Math.floor(size / 2 ** 24)), size % 2 ** 24);
 }
 
 /** A little-endian number: the packed date, above 17 bits of packed clock and 24 of microseconds. */
-function putDatetime(buffer: Buffer, first: number, code: number, bytes: Buffer, start: number): number {
+function putDatetime(view: DataView, first: number, code: number, bytes: Buffer, start: number): number {
   const whole = littleEndian(bytes, start + 3, start + PACKED_TIME_BYTES);
-  const at = putPackedDate(buffer, first, Math.floor(whole / CLOCK_RANGE));
+  const at = putPackedDate(view, first, Math.floor(whole / CLOCK_RANGE));
   if (code === TypeCode.DATE) return at;
-  buffer[at] = SPACE;
-  return putMicroseconds(buffer, putPackedClock(buffer, at + 1, whole % CLOCK_RANGE), uint24(bytes, start));
+  view.setUint8(at, SPACE);
+  return putMicroseconds(view, putPackedClock(view, at + 1, whole % CLOCK_RANGE), uint24(bytes, start));
 }

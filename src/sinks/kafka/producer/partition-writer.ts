@@ -50,11 +50,11 @@ export class PartitionWriter implements PartitionId {
   }
 
   /** Appends the record, or throws having written nothing. */
-  append(key: Buffer, keyLength: number, value: Payload, headers: Record<string, string> | undefined): void {
+  append(key: Out | null, value: Payload, headers: Record<string, string> | undefined): void {
     const out = (this.#out ??= this.#workshop.memory.take(this.#lastBytes));
     const start = out.at;
     try {
-      writeRecord(out, this.#count, key, keyLength, value, headers);
+      writeRecord(out, this.#count, key, value, headers);
     } catch (error) {
       out.at = start;
       if (this.#count === 0) this.#out = undefined;
@@ -64,7 +64,7 @@ export class PartitionWriter implements PartitionId {
       if (this.#count === 0) return this.#squeeze(out);
       out.at = start;
       this.seal();
-      return this.append(key, keyLength, value, headers);
+      return this.append(key, value, headers);
     }
     this.#count++;
     if (out.at >= BATCH_BYTES) this.seal();

@@ -1,12 +1,11 @@
 import type { Message, Payload } from '../../../core/message.js';
 import { Out } from '../../../core/out.js';
-import { writePayload } from '../../payload.js';
+import { outOf, writePayload } from '../../payload.js';
 import type { Client } from '../client/client.js';
 import type { Topic } from '../client/topics.js';
 import { CODECS } from '../protocol/compression.js';
 import { partitionOf } from '../protocol/murmur2.js';
 import type { ProducerId } from '../protocol/record-batch.js';
-import { NULL_LENGTH } from '../protocol/record.js';
 import type { Coordinator } from './coordinator.js';
 import { MAX_OPEN_BYTES, Memory } from './memory.js';
 import { PartitionWriter, type Workshop } from './partition-writer.js';
@@ -82,22 +81,20 @@ export class Producer {
   write(topic: string, message: Message): void {
     const writers = this.#topics.get(topic);
     if (!writers) throw new Error(`Topic ${JSON.stringify(topic)} was written to before it was prepared.`);
-    const keyLength = this.#takeKey(message.key ?? null);
-    const key = this.#key.buffer;
+    const key = this.#takeKey(message.key ?? null);
     if (message.everyPartition) {
       // All get the same bytes under the same limit, so only the first can throw.
       const value = bytesOf(message.value);
-      for (const writer of writers) writer.append(key, keyLength, value, message.headers);
+      for (const writer of writers) writer.append(key, value, message.headers);
     } else {
-      const index = this.#choose(writers.length, message.partitionKey, keyLength);
-      writers[index].append(key, keyLength, message.value, message.headers);
+      const index = this.#choose(writers.length, message.partitionKey, key);
+      writers[index].append(key, message.value, message.headers);
     }
     if (this.#openBytes > MAX_OPEN_BYTES) this.#sealAll();
   }
 
   writeState(key: string, value: string): void {
-    const keyLength = this.#takeKey(key);
-    this.#statePartition.append(this.#key.buffer, keyLength, value, undefined);
+    this.#statePartition.append(this.#takeKey(key), value, undefined);
   }
 
   /**
@@ -135,19 +132,18 @@ export class Producer {
   }
 
   /** The key decides which batch the record joins, so it is written aside first. */
-  #takeKey(key: Payload): number {
-    if (key === null) return NULL_LENGTH;
+  #takeKey(key: Payload): Out | null {
+    if (key === null) return null;
     this.#key.at = 0;
     writePayload(this.#key, key);
-    return this.#key.at;
+    return this.#key;
   }
 
   /** Messages with no key share a partition within a commit. */
-  #choose(partitions: number, partitionKey: Uint8Array | undefined, keyLength: number): number {
+  #choose(partitions: number, partitionKey: Uint8Array | undefined, key: Out | null): number {
     if (partitions === 1) return 0;
     if (partitionKey) return partitionOf(partitionKey, partitionKey.length, partitions);
-    if (keyLength === NULL_LENGTH) return this.#commits % partitions;
-    return partitionOf(this.#key.buffer, keyLength, partitions);
+    return key ? partitionOf(key.buffer, key.at, partitions) : this.#commits % partitions;
   }
 
   #grown(writer: PartitionWriter, bytes: number): void {
@@ -168,7 +164,6 @@ export class Producer {
 
 function bytesOf(payload: Payload): Payload {
   if (typeof payload !== 'function') return payload;
-  const out = new Out();
-  payload(out);
+  const out = outOf(payload);
   return out.buffer.subarray(0, out.at);
 }

@@ -1,9 +1,10 @@
 import { promisify } from 'node:util';
 import { gunzipSync, gzip, gzipSync } from 'node:zlib';
 import { Decoder, Encoder } from '@toondepauw/node-zstd';
-import { compressFrame, compressFrameSync, decompressFrameSync } from 'lz4-napi';
+import { compressFrameSync, decompressFrameSync } from 'lz4-napi';
 import { compress, compressSync, uncompressSync } from 'snappy';
 import type { Compression } from '../options.js';
+import { compressLz4 } from './lz4.js';
 
 export interface Codec {
   /** The low bits of a batch's attributes. */
@@ -27,7 +28,7 @@ export const CODECS: Record<Compression, Codec | undefined> = {
   none: undefined,
   gzip: { id: 1, compress: gzipSync, compressAside: gzipAside, decompress: gunzipSync },
   snappy: { id: 2, compress: compressSync, compressAside: compress, decompress: decompressSnappy },
-  lz4: { id: 3, compress: compressFrameSync, compressAside: compressFrame, decompress: decompressFrameSync },
+  lz4: { id: 3, compress: compressFrameSync, compressAside: compressLz4, decompress: decompressFrameSync },
   zstd: {
     id: 4,
     compress: (bytes) => zstd.encodeSync(bytes),

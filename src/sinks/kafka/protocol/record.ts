@@ -2,6 +2,7 @@
 // headerCount (nameLength name valueLength value)*. Each number is a zigzag varint; a null has length -1.
 import type { Payload } from '../../../core/message.js';
 import type { Out } from '../../../core/out.js';
+import { putWords } from '../../../core/words.js';
 import { writePayload } from '../../payload.js';
 
 export interface TopicRecord {
@@ -11,34 +12,27 @@ export interface TopicRecord {
   readonly headers: Record<string, string>;
 }
 
-export const NULL_LENGTH = -1;
+const NULL_LENGTH = -1;
 
 const MAX_VARINT_BYTES = 5;
 /** Left for a length that is not known yet. It suits 64 to 8191 bytes; other payloads are moved. */
 const GUESSED_BYTES = 2;
 const MAX_PREFIX_BYTES = 2 * GUESSED_BYTES + 2 + 2 * MAX_VARINT_BYTES;
-/** Up to this length a loop beats a call into the runtime. */
-const SHORT_KEY_BYTES = 64;
 
-/** Appends a record with its batch's timestamp. The key is the first `keyLength` bytes of `key`. */
+/** Appends a record with its batch's timestamp. The key is all that was written to `key`. */
 export function writeRecord(
   out: Out,
   offsetDelta: number,
-  key: Buffer,
-  keyLength: number,
+  key: Out | null,
   value: Payload,
   headers?: Record<string, string>,
 ): void {
+  const keyLength = key ? key.at : NULL_LENGTH;
   out.reserve(MAX_PREFIX_BYTES + keyLength + 1);
-  const { buffer, at: start } = out;
-  let at = start + GUESSED_BYTES;
-  buffer[at++] = 0;
-  buffer[at++] = 0;
-  at = putVarint(buffer, at, offsetDelta);
-  at = putVarint(buffer, at, keyLength);
-  if (keyLength > SHORT_KEY_BYTES) at += key.copy(buffer, at, 0, keyLength);
-  else for (let i = 0; i < keyLength; i++) buffer[at++] = key[i];
-  out.at = at;
+  const { buffer, view, at: start } = out;
+  view.setUint16(start + GUESSED_BYTES, 0); // attributes, timestampDelta
+  const at = putVarint(buffer, putVarint(buffer, start + GUESSED_BYTES + 2, offsetDelta), keyLength);
+  out.at = key ? putWords(view, at, key.view, 0, keyLength) : at;
   writeSized(out, value);
   if (headers) writeHeaders(out, headers);
   else out.byte(0);

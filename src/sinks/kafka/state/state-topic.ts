@@ -1,5 +1,6 @@
 import { Failure } from '../../../core/failure.js';
 import { Out } from '../../../core/out.js';
+import { outOf } from '../../payload.js';
 import type { Client } from '../client/client.js';
 import { offsetOf, PartitionReader, type Edge, type View } from '../client/partition-reader.js';
 import { ensureTopic, findTopic, type Topic } from '../client/topics.js';
@@ -70,7 +71,7 @@ export class StateTopic {
     const topic = this.topic.name;
     const [key, value] = encodeRecord(record);
     const out = new Out();
-    writeRecord(out, 0, Buffer.from(key), Buffer.byteLength(key), value);
+    writeRecord(out, 0, outOf(key), value);
     const deliveries = [
       { topic, partition: 0, batch: encodeBatch(out.buffer.subarray(0, out.at), UNCOMPRESSED, 1) },
     ];

@@ -1,4 +1,5 @@
-import type { Out } from '../../core/out.js';
+import type { Out } from './out.js';
+import { LastView, putWords, WORD_BYTES } from './words.js';
 
 export const SPACE = 0x20;
 export const QUOTE = 0x22;
@@ -23,11 +24,12 @@ export function writeAscii(text: string, out: Out): void {
   out.at = at + text.length;
 }
 
+/** Views of the bytes that cells are read from. */
+export const cellViews = new LastView();
+
 /** Appends a few bytes, without a call into the runtime. */
 export function writeShort(bytes: Buffer, start: number, end: number, out: Out): void {
+  if (end + WORD_BYTES > bytes.length) return out.bytes(bytes.subarray(start, end));
   out.reserve(end - start);
-  const { buffer } = out;
-  let { at } = out;
-  for (let i = start; i < end; i++) buffer[at++] = bytes[i];
-  out.at = at;
+  out.at = putWords(out.view, out.at, cellViews.of(bytes), start, end);
 }
