@@ -50,7 +50,9 @@ export class Publisher {
 
   async publish(changes: readonly Change[]): Promise<void> {
     const { sink, produce } = this.outlet;
-    for (const change of changes) {
+    // By index: a loop that can await would build an iterator's result for each change.
+    for (let i = 0; i < changes.length; i++) {
+      const change = changes[i];
       try {
         if (change.table !== this.#lastTable || change.kind === 'schema') this.#introduce(change);
         this.format.encode(change, produce);

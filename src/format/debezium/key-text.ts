@@ -1,6 +1,6 @@
+import { BACKSLASH } from '../../core/ascii.js';
 import type { Rewrite } from '../field.js';
 
-const BACKSLASH = 0x5c;
 const FOUR_BYTE_LEAD = 0xf0;
 
 /**

@@ -1,54 +1,70 @@
+// An event ends with the CRC-32 of its other bytes, so the CRC of any whole, sound event is one constant.
+// A call to the library costs more than checking a short event, so those that arrived together share one.
 import { crc32 } from '@node-rs/crc32';
-import { LastView } from '../../core/words.js';
+import { HEADER_BYTES, SIZE_AT, uint32 } from './event.js';
 import { damaged } from './fault.js';
 
 export const CHECKSUM_BYTES = 4;
 
-/** A native call costs as much as this many bytes through the tables, and most events are shorter. */
-const NATIVE_FROM_BYTES = 384;
-const POLYNOMIAL = 0xedb88320;
+const SOUND = 0x2144df1c;
+/** Between two events from a server lie a packet's length(3), sequence(1) and status(1). */
+const GAP_BYTES = 5;
+const LENGTH_BITS = 0xff_ffff;
+/**
+ * A zero byte and this word take a running CRC from SOUND back to its start. With them in each gap,
+ * a run of events is SOUND if all are, and one damaged event spoils it as surely as it would its own CRC.
+ */
+const RESTART = 0xabfbfd80;
+const SHORT_EVENT_BYTES = 1024;
 
-/** Eight tables of 256: table N holds the CRC of each byte followed by N zero bytes. */
-const TABLES = new Int32Array(8 * 256);
-for (let byte = 0; byte < 256; byte++) {
-  let crc = byte;
-  for (let bit = 0; bit < 8; bit++) crc = crc & 1 ? POLYNOMIAL ^ (crc >>> 1) : crc >>> 1;
-  TABLES[byte] = crc;
-}
-for (let i = 256; i < TABLES.length; i++) {
-  TABLES[i] = TABLES[TABLES[i - 256] & 0xff] ^ (TABLES[i - 256] >>> 8);
-}
+const run = Buffer.allocUnsafeSlow(64 * 1024);
+const runView = new DataView(run.buffer);
 
 export class Checksums {
-  readonly #views = new LastView();
+  // The events of `#bytes` from `#next` up to `#soundEnd` have been found sound.
+  #bytes: Buffer | undefined;
+  #next = 0;
+  #soundEnd = 0;
 
-  /** An event ends with the CRC-32 of all its other bytes. */
+  /** The event's header must give its true size. */
   verify(bytes: Buffer, start: number, end: number): void {
-    const view = this.#views.of(bytes);
-    const at = end - CHECKSUM_BYTES;
-    const short = at - start < NATIVE_FROM_BYTES;
-    const crc = short ? shortCrc(view, start, at) : crc32(bytes.subarray(start, at)) | 0;
-    if (crc !== view.getInt32(at, true)) throw damaged('its checksum is wrong');
+    if (bytes !== this.#bytes || start !== this.#next || end > this.#soundEnd) {
+      this.#soundEnd = soundEnd(bytes, start, end);
+      this.#bytes = bytes;
+    }
+    this.#next = end + GAP_BYTES;
   }
 }
 
-function shortCrc(view: DataView, start: number, end: number): number {
-  const tables = TABLES;
-  let crc = -1;
-  let at = start;
-  for (; at + 8 <= end; at += 8) {
-    const low = crc ^ view.getInt32(at, true);
-    const high = view.getInt32(at + 4, true);
-    crc =
-      tables[0x700 + (low & 0xff)] ^
-      tables[0x600 + ((low >>> 8) & 0xff)] ^
-      tables[0x500 + ((low >>> 16) & 0xff)] ^
-      tables[0x400 + (low >>> 24)] ^
-      tables[0x300 + (high & 0xff)] ^
-      tables[0x200 + ((high >>> 8) & 0xff)] ^
-      tables[0x100 + ((high >>> 16) & 0xff)] ^
-      tables[high >>> 24];
+/** Checks this event, and gives the end of the last that was checked with it. */
+function soundEnd(bytes: Buffer, start: number, end: number): number {
+  const runEnd = end - start < SHORT_EVENT_BYTES ? endOfRun(bytes, end, start + run.length) : end;
+  if (runEnd > end && isSoundRun(bytes, start, runEnd)) return runEnd;
+  // The damage may be a later event's, which must not fail before its turn.
+  if (crc32(bytes.subarray(start, end)) !== SOUND) throw damaged('its checksum is wrong');
+  return end;
+}
+
+/** Where the short events end that follow `firstEnd`, each in its own packet. */
+function endOfRun(bytes: Buffer, firstEnd: number, maxEnd: number): number {
+  const limit = Math.min(bytes.length, maxEnd);
+  let end = firstEnd;
+  while (end + GAP_BYTES + HEADER_BYTES <= limit) {
+    const size = uint32(bytes, end + GAP_BYTES + SIZE_AT);
+    const inPacket = (uint32(bytes, end) & LENGTH_BITS) === size + 1;
+    if (!inPacket || size < HEADER_BYTES || size >= SHORT_EVENT_BYTES || end + GAP_BYTES + size > limit)
+      break;
+    end += GAP_BYTES + size;
   }
-  for (; at < end; at++) crc = tables[(crc ^ view.getUint8(at)) & 0xff] ^ (crc >>> 8);
-  return ~crc;
+  return end;
+}
+
+function isSoundRun(bytes: Buffer, start: number, end: number): boolean {
+  const length = bytes.copy(run, 0, start, end);
+  for (let gap = runView.getInt32(SIZE_AT, true); gap < length;) {
+    runView.setUint8(gap, 0);
+    runView.setUint32(gap + 1, RESTART, true);
+    gap += GAP_BYTES + runView.getInt32(gap + GAP_BYTES + SIZE_AT, true);
+  }
+  return crc32(run.subarray(0, length)) === SOUND;
 }

@@ -1,10 +1,17 @@
 import { isUtf8 } from 'node:buffer';
 import type { Out } from '../../core/out.js';
 import { BACKSLASH, cellViews } from '../../core/ascii.js';
-import { Literal, putLiteral, WORD_BYTES } from '../../core/words.js';
+import { Literal, putLiteral, WORD_BYTES, wordOf } from '../../core/words.js';
 
-/** What to write in place of each byte that a JSON string cannot hold. */
-export type Escapes = readonly Literal[];
+/** How a text becomes a string. The marks on either side are words. */
+export interface Quoting {
+  /** What to write in place of each byte up to the backslash. */
+  readonly escapes: readonly Literal[];
+  readonly opening: number;
+  readonly openingBytes: number;
+  readonly closing: number;
+  readonly closingBytes: number;
+}
 
 /** From this length on, the runtime's bulk operations repay the cost of calling them. */
 const LONG_BYTES = 256;
@@ -16,39 +23,50 @@ const HIGH_BITS = 0x80808080 | 0;
 const once = (text: string): string => JSON.stringify(text).slice(1, -1);
 const twice = (text: string): string => once(once(text));
 
-function escapesOf(escape: (character: string) => string): Escapes {
-  return Array.from({ length: BACKSLASH + 1 }, (_, code) => new Literal(escape(String.fromCharCode(code))));
+function quotingOf(opening: string, escape: (character: string) => string, closing = opening): Quoting {
+  return {
+    escapes: Array.from(
+      { length: BACKSLASH + 1 },
+      (_, code) => new Literal(escape(String.fromCharCode(code))),
+    ),
+    opening: wordOf(opening),
+    openingBytes: opening.length,
+    closing: wordOf(closing),
+    closingBytes: closing.length,
+  };
 }
 
-export const TEXT_ESCAPES = escapesOf(once);
+export const AS_TEXT = quotingOf('"', once);
 /** For a string of a JSON document, where the document is itself published as a string. */
-export const NESTED_ESCAPES = escapesOf(twice);
+export const AS_NESTED_TEXT = quotingOf('\\"', twice);
+export const AS_NESTED_KEY = quotingOf('\\"', twice, '\\": ');
 /**
  * For a document as MySQL prints it. A control character in it is one that 5.7 forgot to escape
  * (U+001F, and the line breaks of base64), without which it would not parse.
  */
-export const DOCUMENT_ESCAPES = escapesOf((character) => (character < ' ' ? twice : once)(character));
+export const AS_DOCUMENT = quotingOf('"', (character) => (character < ' ' ? twice : once)(character));
 
-/** Appends UTF-8 text as the inside of a JSON string. Each ill-formed sequence becomes U+FFFD. */
-export function writeEscaped(bytes: Buffer, start: number, end: number, escapes: Escapes, out: Out): void {
-  if (end - start < LONG_BYTES) {
-    out.reserve((end - start) * MAX_ESCAPE_BYTES);
-    const at = putEscaped(bytes, start, end, HIGH_BITS, escapes, out);
-    if (at >= 0) {
-      out.at = at;
-      return;
-    }
-  }
-  const text = bytes.subarray(start, end);
-  writeWellFormed(isUtf8(text) ? text : Buffer.from(text.toString()), escapes, out);
+/** Appends UTF-8 text as a JSON string. Each ill-formed sequence becomes U+FFFD. */
+export function writeQuoted(bytes: Buffer, start: number, end: number, quoting: Quoting, out: Out): void {
+  const short = end - start < LONG_BYTES;
+  out.reserve(2 * WORD_BYTES + (short ? (end - start) * MAX_ESCAPE_BYTES : 0));
+  out.view.setInt32(out.at, quoting.opening, true);
+  out.at += quoting.openingBytes;
+  let at = short ? putEscaped(bytes, start, end, HIGH_BITS, quoting, out) : -1;
+  if (at < 0) at = putLong(bytes.subarray(start, end), quoting, out);
+  out.view.setInt32(at, quoting.closing, true);
+  out.at = at + quoting.closingBytes;
 }
 
-function writeWellFormed(text: Buffer, escapes: Escapes, out: Out): void {
+/** Also for a short text that is ill-formed. It makes its own room, and leaves a word of it. */
+function putLong(bytes: Buffer, quoting: Quoting, out: Out): number {
+  const text = isUtf8(bytes) ? bytes : Buffer.from(bytes.toString());
   const end = text.length;
   const source = cellViews.of(text);
   // Most texts need no escape, and are copied whole.
   let from = 0;
-  while (from + 4 <= end && (marks(source.getInt32(from, true)) & HIGH_BITS) === 0) from += 4;
+  while (from + WORD_BYTES <= end && (marks(source.getInt32(from, true)) & HIGH_BITS) === 0)
+    from += WORD_BYTES;
   out.reserve(end);
   out.buffer.set(text, out.at);
   out.at += from;
@@ -57,8 +75,9 @@ function writeWellFormed(text: Buffer, escapes: Escapes, out: Out): void {
   for (; from < end; from += BLOCK_BYTES) {
     const stop = Math.min(from + BLOCK_BYTES, end);
     out.reserve((stop - from) * MAX_ESCAPE_BYTES);
-    out.at = putEscaped(text, from, stop, 0, escapes, out);
+    out.at = putEscaped(text, from, stop, 0, quoting, out);
   }
+  return out.at;
 }
 
 /**
@@ -70,7 +89,7 @@ function putEscaped(
   start: number,
   end: number,
   suspect: number,
-  escapes: Escapes,
+  quoting: Quoting,
   out: Out,
 ): number {
   const source = cellViews.of(bytes);
@@ -87,7 +106,7 @@ function putEscaped(
     }
     const byte = bytes[from];
     if (byte <= BACKSLASH) {
-      at = putLiteral(target, at, escapes[byte]);
+      at = putLiteral(target, at, quoting.escapes[byte]);
       from++;
       continue;
     }

@@ -3,11 +3,11 @@ import { quoteName } from '../server/sql.js';
 import { MAX_ONE_BYTE_PACKED, packedBytes, packedNumber } from './bytes.js';
 import { Damage, locate } from './damage.js';
 import { writeDecimalText } from './decimals.js';
-import { DOCUMENT_ESCAPES } from './escape.js';
+import { AS_DOCUMENT, writeQuoted } from './escape.js';
 import { writeDoubleText, writeFloatText, writeVector } from './floats.js';
 import { writeBit, writeIntegerText } from './integers.js';
 import { BoundsSlab, CellRow, type CellWriter, type Layout, NULL_CELL } from './row.js';
-import { stringWriter, textWriter, utf8Writer } from './strings.js';
+import { stringWriter, textWriter } from './strings.js';
 import { writeTemporalText } from './temporals.js';
 
 const NULL_MARK = 0xfb;
@@ -92,7 +92,7 @@ function writerOf(column: Column): CellWriter {
     case 'inet6':
       return textWriter('utf8mb4');
     case 'json':
-      return utf8Writer(DOCUMENT_ESCAPES);
+      return (bytes, start, end, out) => writeQuoted(bytes, start, end, AS_DOCUMENT, out);
     case 'vector':
       return writeVector;
     default:

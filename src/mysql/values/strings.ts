@@ -2,7 +2,7 @@ import { Out } from '../../core/out.js';
 import type { Column, ColumnType } from '../../core/table.js';
 import { QUOTE } from '../../core/ascii.js';
 import { transcoderOf } from './charsets.js';
-import { type Escapes, TEXT_ESCAPES, writeEscaped } from './escape.js';
+import { AS_TEXT, writeQuoted } from './escape.js';
 import type { CellWriter } from './row.js';
 
 const TEXT_TYPES = new Set<ColumnType>(['char', 'varchar', 'tinytext', 'text', 'mediumtext', 'longtext']);
@@ -17,15 +17,7 @@ const BASE64_PIECE_BYTES = 3 * 16 * 1024;
 const BASE64 = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
 const BASE64_PAD = 0x3d;
 
-export function utf8Writer(escapes: Escapes): CellWriter {
-  return (bytes, start, end, out) => {
-    out.byte(QUOTE);
-    writeEscaped(bytes, start, end, escapes, out);
-    out.byte(QUOTE);
-  };
-}
-
-const writeUtf8 = utf8Writer(TEXT_ESCAPES);
+const writeUtf8: CellWriter = (bytes, start, end, out) => writeQuoted(bytes, start, end, AS_TEXT, out);
 
 /** Text as a string; anything else, geometry too, as base64. */
 export function stringWriter({ type, charset = 'utf8mb4' }: Column): CellWriter {

@@ -56,11 +56,7 @@ export const writeTime: CellWriter = (bytes, start, end, out) => {
   const clock = Math.floor(size / perSecond);
   let at = open(out);
   if (signed < 0) out.buffer[at++] = MINUS;
-  close(
-    out,
-    putPackedClock(out.view, at, clock),
-    (size - clock * perSecond) * FRACTION_UNITS[fractionSize],
-  );
+  close(out, putPackedClock(out.view, at, clock), (size - clock * perSecond) * FRACTION_UNITS[fractionSize]);
 };
 
 /** As MySQL 5.5 made it: the seconds since 1970, little-endian. */

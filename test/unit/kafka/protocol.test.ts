@@ -36,8 +36,7 @@ test('a batch reads back as written; a cut one is left out and a damaged one ref
     headers: { é: 'x'.repeat(bytes % 70) },
   }));
   const out = new Out(1);
-  for (const { offset, key, value, headers } of records)
-    writeRecord(out, offset, outOf(key), value, headers);
+  for (const { offset, key, value, headers } of records) writeRecord(out, offset, outOf(key), value, headers);
   const { header, body } = encodeBatch(out.buffer.subarray(0, out.at), 0, records.length);
   const bytes = Buffer.concat([header, body, header]);
 

@@ -38,65 +38,58 @@ export class Container {
   readonly count: number;
   readonly end: number;
   readonly headerBytes: number;
+  // Of the member that `select` was last given.
+  keyStart = 0;
+  keyEnd = 0;
+  valueType = 0;
+  valueStart = 0;
   readonly #bytes: Buffer;
   readonly #start: number;
   readonly #width: number;
-  readonly #valueEntries: number;
 
   constructor(bytes: Buffer, type: number, start: number, limit: number) {
     const width = type === JsonType.LARGE_OBJECT || type === JsonType.LARGE_ARRAY ? 4 : 2;
     if (start + 2 * width > limit) throw new Damage('a JSON object or array is cut short');
+    const isObject = type <= JsonType.LARGE_OBJECT;
+    const count = numberAt(bytes, start, width);
+    const size = numberAt(bytes, start + width, width);
+    const headerBytes = 2 * width + count * (1 + width + (isObject ? width + KEY_LENGTH_BYTES : 0));
+    if (start + size > limit || headerBytes > size)
+      throw new Damage('a JSON object or array is larger than its room');
+    this.isObject = isObject;
+    this.count = count;
+    this.end = start + size;
+    this.headerBytes = headerBytes;
     this.#bytes = bytes;
     this.#start = start;
     this.#width = width;
-    this.isObject = type <= JsonType.LARGE_OBJECT;
-    this.count = this.#number(start);
-    this.end = start + this.#number(start + width);
-    this.#valueEntries = this.#keyEntry(this.isObject ? this.count : 0);
-    this.headerBytes = this.#valueEntry(this.count) - start;
-    if (this.end > limit || start + this.headerBytes > this.end) {
-      throw new Damage('a JSON object or array is larger than its room');
+  }
+
+  select(index: number): void {
+    const bytes = this.#bytes;
+    const start = this.#start;
+    const width = this.#width;
+    const headerEnd = start + this.headerBytes;
+    if (this.isObject) {
+      const keyEntry = start + 2 * width + index * (width + KEY_LENGTH_BYTES);
+      this.keyStart = start + numberAt(bytes, keyEntry, width);
+      this.keyEnd = this.keyStart + uint16(bytes, keyEntry + width);
+      if (this.keyStart < headerEnd || this.keyEnd > this.end) throw strayOffset();
     }
+    const entry = headerEnd - (this.count - index) * (1 + width);
+    const type = bytes[entry];
+    const inline = type >= JsonType.LITERAL && type <= (width === 4 ? JsonType.UINT32 : JsonType.UINT16);
+    this.valueType = type;
+    this.valueStart = inline ? entry + 1 : start + numberAt(bytes, entry + 1, width);
+    if (!inline && (this.valueStart < headerEnd || this.valueStart >= this.end)) throw strayOffset();
   }
+}
 
-  keyStart(index: number): number {
-    return this.#follow(this.#keyEntry(index), this.keyBytes(index));
-  }
+function numberAt(bytes: Buffer, at: number, width: number): number {
+  return width === 2 ? uint16(bytes, at) : int32(bytes, at) >>> 0;
+}
 
-  keyBytes(index: number): number {
-    return uint16(this.#bytes, this.#keyEntry(index) + this.#width);
-  }
-
-  valueType(index: number): number {
-    return this.#bytes[this.#valueEntry(index)];
-  }
-
-  valueStart(index: number): number {
-    const entry = this.#valueEntry(index);
-    const type = this.#bytes[entry];
-    const inline =
-      type >= JsonType.LITERAL && type <= (this.#width === 4 ? JsonType.UINT32 : JsonType.UINT16);
-    return inline ? entry + 1 : this.#follow(entry + 1, 1);
-  }
-
-  #keyEntry(index: number): number {
-    return this.#start + 2 * this.#width + index * (this.#width + KEY_LENGTH_BYTES);
-  }
-
-  #valueEntry(index: number): number {
-    return this.#valueEntries + index * (1 + this.#width);
-  }
-
-  /** An offset may only point past the header, so following offsets always ends. */
-  #follow(at: number, leastBytes: number): number {
-    const offset = this.#number(at);
-    if (offset < this.headerBytes || this.#start + offset + leastBytes > this.end) {
-      throw new Damage('a JSON offset points outside its object or array');
-    }
-    return this.#start + offset;
-  }
-
-  #number(at: number): number {
-    return this.#width === 2 ? uint16(this.#bytes, at) : int32(this.#bytes, at) >>> 0;
-  }
+/** An offset may only point past the header, so following offsets always ends. */
+function strayOffset(): Damage {
+  return new Damage('a JSON offset points outside its object or array');
 }

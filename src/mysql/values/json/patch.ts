@@ -86,14 +86,9 @@ class Document {
     if (this.#unopenedBytes < 0) throw new Damage('the values of a JSON document overlap');
     const opened: Opened = { keys: container.isObject ? [] : undefined, values: [] };
     for (let i = 0; i < container.count; i++) {
-      opened.keys?.push(
-        this.#bytes.subarray(container.keyStart(i), container.keyStart(i) + container.keyBytes(i)),
-      );
-      opened.values.push({
-        type: container.valueType(i),
-        start: container.valueStart(i),
-        limit: container.end,
-      });
+      container.select(i);
+      opened.keys?.push(this.#bytes.subarray(container.keyStart, container.keyEnd));
+      opened.values.push({ type: container.valueType, start: container.valueStart, limit: container.end });
     }
     parent.values[index] = opened;
     return opened;

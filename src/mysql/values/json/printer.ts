@@ -1,23 +1,17 @@
 import type { Out } from '../../../core/out.js';
-import {
-  CLOSE_BRACE,
-  CLOSE_BRACKET,
-  OPEN_BRACE,
-  OPEN_BRACKET,
-  QUOTE,
-} from '../../../core/ascii.js';
-import { Literal, wordOf } from '../../../core/words.js';
+import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../../../core/ascii.js';
+import { Literal } from '../../../core/words.js';
 import { Damage } from '../damage.js';
+import { AS_NESTED_KEY, AS_NESTED_TEXT, writeQuoted } from '../escape.js';
 import { integerWriter } from '../integers.js';
+import type { PrintStyle } from '../print-style.js';
 import type { CellWriter } from '../row.js';
 import { TypeCode } from '../type-codes.js';
 import { Container, isContainer, JsonType, MAX_DEPTH } from './container.js';
-import { writeDouble, writeMark, writeOpaque, writeString } from './scalars.js';
-import type { PrintStyle } from '../print-style.js';
+import { writeDouble, writeOpaque } from './scalars.js';
 
 const LITERALS = ['null', 'true', 'false'].map((text) => new Literal(text));
-const COMMA_AND_SPACE = wordOf(', ');
-const COLON_AND_SPACE = wordOf(': ');
+const SEPARATOR = new Literal(', ');
 const MAX_LENGTH_BYTES = 5;
 /** By type, from INT16 on: signed and unsigned in turn. */
 const INTEGERS = [2, 4, 8].flatMap((size) =>
@@ -72,13 +66,12 @@ export class Printer {
   }
 
   comma(): void {
-    writeMark(COMMA_AND_SPACE, this.#out);
+    this.#out.literal(SEPARATOR);
   }
 
-  key(bytes: Buffer, start: number, length: number): void {
-    this.#consume(length);
-    writeString(bytes, start, start + length, this.#out);
-    writeMark(COLON_AND_SPACE, this.#out);
+  key(bytes: Buffer, start: number, end: number): void {
+    this.#consume(end - start);
+    writeQuoted(bytes, start, end, AS_NESTED_KEY, this.#out);
   }
 
   #container(container: Container, depth: number): void {
@@ -88,8 +81,9 @@ export class Printer {
     this.#out.byte(isObject ? OPEN_BRACE : OPEN_BRACKET);
     for (let i = 0; i < count; i++) {
       if (i > 0) this.comma();
-      if (isObject) this.key(this.#bytes, container.keyStart(i), container.keyBytes(i));
-      this.value(container.valueType(i), container.valueStart(i), end, depth + 1);
+      container.select(i);
+      if (isObject) this.key(this.#bytes, container.keyStart, container.keyEnd);
+      this.value(container.valueType, container.valueStart, end, depth + 1);
     }
     this.#out.byte(isObject ? CLOSE_BRACE : CLOSE_BRACKET);
   }
@@ -107,7 +101,7 @@ export class Printer {
     const end = within(at + length, limit);
     this.#consume(length);
     const isText = code === undefined || (code === TypeCode.VAR_STRING && !this.#style.base64VarStrings);
-    if (isText) writeString(bytes, at, end, this.#out);
+    if (isText) writeQuoted(bytes, at, end, AS_NESTED_TEXT, this.#out);
     else writeOpaque(code, bytes, at, end, this.#out);
   }
 

@@ -1,11 +1,10 @@
 import type { Out } from '../../../core/out.js';
 import { MINUS, SPACE, writeAscii } from '../../../core/ascii.js';
-import { wordOf } from '../../../core/words.js';
+import { Literal } from '../../../core/words.js';
 import { littleEndian, uint24 } from '../bytes.js';
 import { MAX_TEMPORAL_BYTES, putMicroseconds, putPackedClock, putPackedDate } from '../clock.js';
 import { Damage } from '../damage.js';
 import { decimalBytes, writeDecimalDigits } from '../decimals.js';
-import { NESTED_ESCAPES, writeEscaped } from '../escape.js';
 import { writeShortNumber } from '../floats.js';
 import { TypeCode } from '../type-codes.js';
 
@@ -13,23 +12,10 @@ import { TypeCode } from '../type-codes.js';
 
 /** The server prints a double without an exponent while its point is within this many places. */
 const PLAIN_PLACES = 15;
-const ESCAPED_QUOTE = wordOf('\\"');
+const ESCAPED_QUOTE = new Literal('\\"');
 const PACKED_TIME_BYTES = 8;
 const CLOCK_RANGE = 2 ** 17;
 const BASE64_LINE_BYTES = 57;
-
-export function writeString(bytes: Buffer, start: number, end: number, out: Out): void {
-  writeMark(ESCAPED_QUOTE, out);
-  writeEscaped(bytes, start, end, NESTED_ESCAPES, out);
-  writeMark(ESCAPED_QUOTE, out);
-}
-
-/** Two characters, as a word. */
-export function writeMark(mark: number, out: Out): void {
-  out.reserve(2);
-  out.view.setUint16(out.at, mark, true);
-  out.at += 2;
-}
 
 /** `bare` leaves out the `.0` that tells a whole double from an integer. */
 export function writeDouble(value: number, bare: boolean, out: Out): void {
@@ -60,7 +46,7 @@ export function writeOpaque(code: number, bytes: Buffer, start: number, end: num
     writeDecimalDigits(bytes, start + 2, bytes[start], bytes[start + 1], out);
     return;
   }
-  writeMark(ESCAPED_QUOTE, out);
+  out.literal(ESCAPED_QUOTE);
   if (
     code === TypeCode.TIME ||
     code === TypeCode.DATE ||
@@ -80,7 +66,7 @@ export function writeOpaque(code: number, bytes: Buffer, start: number, end: num
       writeAscii(bytes.toString('base64', from, Math.min(from + BASE64_LINE_BYTES, end)), out);
     }
   }
-  writeMark(ESCAPED_QUOTE, out);
+  out.literal(ESCAPED_QUOTE);
 }
 
 /** A signed little-endian number: the packed clock, above 24 bits of microseconds. */
