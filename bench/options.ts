@@ -18,7 +18,7 @@ export const USAGE = `npm run bench -- [OPTIONS]      (Linux only: it reads /pro
   --chart           draw docs/performance.svg
   --json            end with all results as one line of JSON`;
 
-export const THROUGHPUT = [
+const THROUGHPUT = [
   'backlog',
   'single_row',
   'snapshot',
@@ -36,7 +36,7 @@ const OTHERS = [
   'kafka_stopped',
 ] as const;
 const WORKLOADS = [...THROUGHPUT, ...OTHERS];
-export const SIDES = ['peer', 'ours', 'ours_debezium', 'floor', 'peer_at_least_once', 'peer_256mb'] as const;
+const SIDES = ['peer', 'ours', 'ours_debezium', 'floor', 'peer_at_least_once', 'peer_256mb'] as const;
 
 export type ThroughputName = (typeof THROUGHPUT)[number];
 export type WorkloadName = (typeof WORKLOADS)[number];
@@ -54,8 +54,18 @@ export function parseOptions(args: string[]) {
   const { values } = parseArgs({
     args,
     options: {
-      ...{ help: flag, quick: flag, plain: flag, profile: flag, hold: flag, chart: flag, json: flag },
-      ...{ only: text, sides: text, runs: text, scale: text, rows: text },
+      help: flag,
+      quick: flag,
+      plain: flag,
+      profile: flag,
+      hold: flag,
+      chart: flag,
+      json: flag,
+      only: text,
+      sides: text,
+      runs: text,
+      scale: text,
+      rows: text,
       set: { type: 'string', multiple: true },
     },
   });

@@ -3,7 +3,7 @@ import type { Kafka } from '../../test/support/servers/index.js';
 import type { OutputTopic } from '../output-topic.js';
 import type { Job, Running, Side } from './side.js';
 
-export const PEERS = {
+const PEERS = {
   peer: { exactlyOnce: true, heap: '2g' },
   peer_at_least_once: { exactlyOnce: false, heap: '2g' },
   peer_256mb: { exactlyOnce: true, heap: '256m' },

@@ -10,7 +10,8 @@ import type { Side } from '../sides/side.js';
 import { WORKLOADS } from './throughput.js';
 
 const SECONDS = 60;
-const WARM_UP_SECONDS = 5;
+/** A JVM compiles this path anew, and falls seconds behind meanwhile. */
+const WARM_UP_SECONDS = 40;
 
 type Latency = Record<'p50_ms' | 'p99_ms' | 'max_ms' | 'changes_per_second', number>;
 
@@ -46,15 +47,14 @@ async function measureLatency({ servers, options }: Bench, side: Side): Promise<
   const data = await Dataset.create(servers.mysql, PACED);
   const originSeconds = Math.floor(Date.now() / 1000);
   const sinceOriginMs = preciseClock(originSeconds * 1000);
-  const replay = new Replay(side.format!, Math.ceil(warmUp + timed) + 2 * PACED.changes);
+  const replay = new Replay(side.format!, Math.ceil(warmUp + timed) + 3 * PACED.changes);
   const delays: number[] = [];
 
   function visit({ control, records }: Batch): void {
     const nowMs = sinceOriginMs();
     for (const { value } of control ? [] : records) {
       const event = replay.apply(value!);
-      if (event && event.kind !== 'delete' && replay.count > warmUp)
-        delays.push(nowMs - event.revision / 1000);
+      if (event && event.kind !== 'delete') delays.push(nowMs - event.revision / 1000);
     }
   }
 
@@ -66,9 +66,10 @@ async function measureLatency({ servers, options }: Bench, side: Side): Promise<
       ]);
     // One round shows that the side has started.
     await write(1);
+    await write(warmUp);
     delays.length = 0;
     const fromMs = Date.now();
-    await write(warmUp + timed);
+    await write(timed);
     const toMs = Date.now();
     await mustMatch(data, replay.count, replay);
     run.span = { fromMs, toMs };
@@ -76,7 +77,7 @@ async function measureLatency({ servers, options }: Bench, side: Side): Promise<
       p50_ms: quantile(delays, 0.5),
       p99_ms: quantile(delays, 0.99),
       max_ms: quantile(delays, 1),
-      changes_per_second: ((warmUp + timed) * 1000) / (toMs - fromMs),
+      changes_per_second: (timed * 1000) / (toMs - fromMs),
     };
   });
 }

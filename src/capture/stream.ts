@@ -68,8 +68,9 @@ export class Stream {
   #addRows(rows: RawRows, piece: Piece): void {
     const { checkpoint, schemas, snapshots } = this.parts;
     snapshots.keep(rows, piece);
+    if (!snapshots.isVisible(rows.map)) return;
     const skipped = checkpoint.skips(rows, piece);
-    if (!snapshots.isVisible(rows.map) || skipped === Infinity) return;
+    if (skipped === Infinity) return;
     const changes = schemas.changes(rows, piece.origin);
     const { split } = checkpoint;
     const consumed = split.counting ? split.consume(tableId(rows.map), changes.length) : 0;

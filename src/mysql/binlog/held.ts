@@ -1,9 +1,8 @@
-import { deserialize, serialize } from 'node:v8';
-import type { RawRows, Statement, TableMap } from './piece.js';
-import type { SpillArea, SpillFile } from './spill.js';
+import type { RawRows, Statement } from './piece.js';
+import type { SpillArea } from './spill.js';
+import { SpilledEvents } from './spilled-events.js';
 
 export type HeldEvent = RawRows | Statement;
-type StoredEvent = Statement | (Omit<RawRows, 'map'> & { map: number });
 
 /** A place to roll back to. */
 export interface Mark {
@@ -13,7 +12,7 @@ export interface Mark {
 
 export const BEGINNING: Mark = { count: 0, rowBytes: 0 };
 export const MAX_HELD_BYTES = 16 << 20;
-const BLOCK_BYTES = 1 << 20;
+const BLOCK_BYTES = 1 << 18;
 const EVENT_OVERHEAD_BYTES = 200;
 
 /** One transaction's events while its ending is not known: in memory, and past a bound on disk. */
@@ -25,7 +24,7 @@ export class Held {
   #statementBytes = 0;
   #memoryBytes = 0;
   #pinned: ArrayBufferLike | undefined;
-  #spilled: { file: SpillFile; lengths: number[]; maps: Map<TableMap, number> } | undefined;
+  #spilled: SpilledEvents | undefined;
   /** The ranges of event numbers whose rows were rolled back, in order. */
   #undone: { from: number; to: number }[] | undefined;
 
@@ -72,22 +71,8 @@ export class Held {
 
   /** Moves what is in memory to disk. */
   spill(): void {
-    const { file, lengths, maps } = (this.#spilled ??= {
-      file: this.#area.create(),
-      lengths: [] as number[],
-      maps: new Map<TableMap, number>(),
-    });
-    const store = (event: HeldEvent): StoredEvent => {
-      if (event.type === 'statement') return event;
-      const map = maps.get(event.map) ?? maps.size;
-      maps.set(event.map, map);
-      return { ...event, map };
-    };
-    for (const events of batches(this.#events, BLOCK_BYTES)) {
-      const block = serialize(events.map(store));
-      file.append(block);
-      lengths.push(block.length);
-    }
+    this.#spilled ??= new SpilledEvents(this.#area.create());
+    for (const events of batches(this.#events, BLOCK_BYTES)) this.#spilled.append(events);
     this.#events = [];
     this.#memoryBytes = 0;
     this.#pinned = undefined;
@@ -103,7 +88,7 @@ export class Held {
   }
 
   close(): void {
-    this.#spilled?.file.close();
+    this.#spilled?.close();
   }
 
   #measure(event: HeldEvent): void {
@@ -126,16 +111,7 @@ export class Held {
   }
 
   *#logged(): Generator<HeldEvent> {
-    if (this.#spilled) {
-      const maps = [...this.#spilled.maps.keys()];
-      let offset = 0;
-      for (const length of this.#spilled.lengths) {
-        for (const event of deserialize(this.#spilled.file.read(offset, length)) as StoredEvent[]) {
-          yield event.type === 'statement' ? event : { ...event, map: maps[event.map] };
-        }
-        offset += length;
-      }
-    }
+    if (this.#spilled) yield* this.#spilled;
     yield* this.#events;
   }
 }

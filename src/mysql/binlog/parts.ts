@@ -1,7 +1,7 @@
 import type { Held, HeldEvent } from './held.js';
 import type { Piece } from './piece.js';
 
-const PART_BYTES = 1 << 20;
+const PART_BYTES = 1 << 18;
 
 type Whole = Pick<Piece, 'origin' | 'gtid' | 'end'>;
 

@@ -13,7 +13,7 @@ import { type Layout, layoutFromDefinition, layoutFromMap, looksLikeSequence } f
 import { readMetadata } from './map-metadata.js';
 import type { Registry } from './registry.js';
 
-export interface DecoderContext {
+interface DecoderContext {
   readonly registry: Registry;
   readonly mariadb: boolean;
   readonly log: Log;

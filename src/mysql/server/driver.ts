@@ -40,7 +40,7 @@ interface Internals {
 
 export type Receive = (bytes: Buffer, start: number, end: number) => boolean;
 
-export interface DriverEvents {
+interface DriverEvents {
   ready(): void;
   /** May be called more than once, and after `destroy`. */
   failed(error: Error): void;

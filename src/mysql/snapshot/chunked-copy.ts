@@ -89,7 +89,7 @@ export class ChunkedCopy implements Copy {
       else range.after = upTo;
     }
     return {
-      changes: Array.from(rows, (row) => snapshotInsert(this.context.table, row, origin)),
+      changes: rows.map((row) => snapshotInsert(this.context.table, row, origin)),
       ranges: this.#ranges.map((range) => ({ ...range })),
     };
   }

@@ -27,7 +27,7 @@ export async function patch(
   events: readonly KeptEvent[],
   order: KeyOrder,
   context: CopyContext,
-): Promise<Iterable<Row>> {
+): Promise<Row[]> {
   let rows: PatchedRows | undefined;
   for (const changes of slices(events, context)) {
     const keys = changes.flatMap((change) => order.keysOf(change).filter((key) => key !== undefined));
@@ -78,8 +78,8 @@ class PatchedRows {
     for (const row of selected) this.#rows.set(this.#keyOf(row), row);
   }
 
-  values(): Iterable<Row> {
-    return this.#rows.values();
+  values(): Row[] {
+    return [...this.#rows.values()];
   }
 
   apply(change: KeptChange, enters: boolean): void {

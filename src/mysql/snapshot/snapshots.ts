@@ -11,7 +11,7 @@ import { admitted } from './admit.js';
 import type { ChunkOptions } from './chunked-copy.js';
 import { type EarlierSource, keepEarlier } from './earlier.js';
 import { HighMarks, Readers, type Source } from './host.js';
-import { Job } from './job.js';
+import { Job, type JobContext } from './job.js';
 import { Kept, KeptStore } from './kept.js';
 import { hasKey, KeyOrder } from './key-order.js';
 import type { LowMark } from './low-mark.js';
@@ -201,24 +201,22 @@ export class Snapshots {
     const { source, batchSize, workers, splitBytes, decode, wake, log } = this.options;
     if (this.#report?.of !== pending)
       this.#report = { of: pending, report: new ProgressReport(log, pending.progress) };
-    const context = {
-      ...{ pending, source, batchSize, workers, splitBytes, wake },
-      ...{
-        readers: this.#readers,
-        timeline: this.#timeline,
-        windows: this.#windows,
-        highMarks: this.#highMarks,
-      },
+    const context: JobContext = {
+      pending,
+      source,
+      batchSize,
+      workers,
+      splitBytes,
+      wake,
+      readers: this.#readers,
+      timeline: this.#timeline,
+      windows: this.#windows,
+      highMarks: this.#highMarks,
       fromReplica: this.options.connectReplica !== undefined,
+      decode: (event) => decode(this.#store.read(event), event.origin),
+      prepare: (signal) => this.#coverCountedWindows(pending, signal),
     };
-    return new Job(
-      {
-        ...context,
-        decode: (event) => decode(this.#store.read(event), event.origin),
-        prepare: (signal) => this.#coverCountedWindows(pending, signal),
-      },
-      delayMs,
-    );
+    return new Job(context, delayMs);
   }
 
   /** A counted window reaches back past what was kept, so that must be read again or waited out. */

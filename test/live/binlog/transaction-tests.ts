@@ -145,7 +145,7 @@ export function transactionTests(mysql: () => MySql | Promise<MySql>): void {
       if (!piece.last && piece.events.length > 0) expect(options.spill.bytes).toBeGreaterThan(0);
     }
     expect(insertedIds(parts)).toEqual(range(100));
-    expect(parts).toHaveLength(20);
+    expect(parts).toHaveLength(50);
     expect(new Set(parts.map(({ origin, end }) => positionText(origin) + positionText(end))).size).toBe(1);
     expect(options.spill.bytes).toBe(0);
   });

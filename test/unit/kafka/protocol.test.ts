@@ -57,3 +57,14 @@ test("snappy in Java's framing is read too", () => {
   ]);
   expect(String(CODECS.snappy?.decompress(framed))).toBe('one two');
 });
+
+test.each([0.5, 1 - 2 ** -20, 1, 1.5])(
+  '%d MiB in our own LZ4 frame is read back by the library',
+  async (size) => {
+    const noise = seeded(7).bytes(size * 2 ** 20);
+    for (const bytes of [noise, Buffer.alloc(noise.length, noise.subarray(0, 999))]) {
+      const frame = await CODECS.lz4!.compressAside(bytes);
+      expect(CODECS.lz4!.decompress(frame).equals(bytes)).toBe(true);
+    }
+  },
+);
