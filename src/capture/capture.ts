@@ -11,7 +11,7 @@ import { Schemas } from '../mysql/schema/schemas.js';
 import { Connection } from '../mysql/server/connection.js';
 import { TableFilter } from '../mysql/server/table-filter.js';
 import { lowMarkOf } from '../mysql/snapshot/low-mark.js';
-import { progressKey, readProgress } from '../mysql/snapshot/progress.js';
+import { holdNothingBack } from '../mysql/snapshot/progress.js';
 import { Snapshots } from '../mysql/snapshot/snapshots.js';
 import type { Meter } from '../telemetry/meter.js';
 import type { Chosen } from './candidates.js';
@@ -181,13 +181,6 @@ function openSchemas(context: CaptureContext, { checkpoint, filter, scanning }: 
     selection: options.tables,
     source: { ...source, scanAhead: (to) => meter.aliveWhile(scanBinlog(checkpoint.start, to, scanning)) },
   });
-}
-
-/** Consumers may hold rows that count as not reached, and need their deletes: first snapshots go on as repeated. */
-function holdNothingBack(state: State): void {
-  for (const progress of readProgress(state)) {
-    if (progress.first) state.set(progressKey(progress), { ...progress, first: false });
-  }
 }
 
 function openSnapshots(

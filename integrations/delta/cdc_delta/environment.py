@@ -64,11 +64,11 @@ class Environment:
         return default
 
     def secret(self, name: str) -> str:
-        """From NAME, or from the file that NAME_FILE names. Spaces may be part of it."""
+        """From NAME, or from the file that NAME_FILE names."""
         path = self.text(f"{name}_FILE")
         if path and self.text(name):
             self.fault(name, f"and {name}_FILE are both set")
-        return self._read(f"{name}_FILE", path).removesuffix("\n") if path else self._variables.get(name, "")
+        return self._read(f"{name}_FILE", path).rstrip("\r\n") if path else self.text(name)
 
     def pem(self, name: str) -> str:
         """PEM text, given as such or as a file's path."""

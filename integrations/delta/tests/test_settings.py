@@ -41,13 +41,13 @@ def test_values_are_spelled_as_for_the_service() -> None:
         "KAFKA_BROKERS": "a:1\nb:2,",
         "KAFKA_SASL_MECHANISM": "SCRAM_SHA_256",
         "KAFKA_SASL_USERNAME": "lake",
-        "KAFKA_SASL_PASSWORD": " s3cret ",
+        "KAFKA_SASL_PASSWORD": "s3cret\n",
     }
     settings = read_settings(LEAST | spelled)
     assert (settings.startup_timeout_ms, settings.interval_ms) == (90_000, 2500)
     assert (settings.batch_bytes, settings.log_level) == (8 * 2**20, logging.WARNING)
     names = ("bootstrap.servers", "sasl.mechanism", "sasl.password")
-    assert [settings.kafka[name] for name in names] == ["a:1,b:2", "SCRAM-SHA-256", " s3cret "]
+    assert [settings.kafka[name] for name in names] == ["a:1,b:2", "SCRAM-SHA-256", "s3cret"]
 
 
 @pytest.mark.parametrize(

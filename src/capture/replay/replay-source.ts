@@ -10,6 +10,7 @@ import { Schemas } from '../../mysql/schema/schemas.js';
 import { FILE_START, positionText } from '../../mysql/server/position.js';
 import { TableFilter } from '../../mysql/server/table-filter.js';
 import type { Sink } from '../../source/sink.js';
+import { holdNothingBack } from '../../mysql/snapshot/progress.js';
 import { StatefulSource } from '../../source/stateful-source.js';
 import { checkpointKey, mayBeInUse, positionOf, readCheckpoint } from '../checkpoint-record.js';
 import { Checkpoint } from '../checkpoint.js';
@@ -107,6 +108,7 @@ export class ReplaySource extends StatefulSource {
     if (options.lowerCaseNames) noteNameCase(state, true);
     const lowerCaseNames = readNameCase(state);
     const filter = new TableFilter(options.tables, lowerCaseNames);
+    if (outlet.sink.mayBeAhead) holdNothingBack(state);
     refuseHalfSnapshots(state, (table) => filter.matches(table));
 
     const paths = files.map(({ path }) => path);

@@ -33,3 +33,10 @@ export function progressKey(table: TableName): string {
 export function readProgress(state: State): Progress[] {
   return state.keys(PREFIX).flatMap((key) => state.get<Progress>(key) ?? []);
 }
+
+/** For when consumers may hold rows that count as not reached, and need their deletes: all go on as repeated. */
+export function holdNothingBack(state: State): void {
+  for (const progress of readProgress(state)) {
+    if (progress.first) state.set(progressKey(progress), { ...progress, first: false });
+  }
+}
