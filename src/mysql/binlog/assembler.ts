@@ -1,8 +1,9 @@
 import type { Log } from '../../core/log.js';
 import { positionText, type Position } from '../server/position.js';
+import { uint32 } from '../values/bytes.js';
 import { CHECKSUM_BYTES, Checksums } from './checksum.js';
 import { Cursor } from './cursor.js';
-import { EventType, HEADER_BYTES, POSITION_AT, SERVER_ID_AT, SIZE_AT, TYPE_AT, uint32 } from './event.js';
+import { EventType, HEADER_BYTES, POSITION_AT, SERVER_ID_AT, SIZE_AT, TYPE_AT } from './event.js';
 import { checkEventSize, damaged } from './fault.js';
 import { readFileFormat } from './file-format.js';
 import { incident, IS_MARKER, isHeartbeat, passMarker, type MarkerNews } from './markers.js';

@@ -1,7 +1,8 @@
 // An event ends with the CRC-32 of its other bytes, so the CRC of any whole, sound event is one constant.
 // A call to the library costs more than checking a short event, so those that arrived together share one.
 import { crc32 } from '@node-rs/crc32';
-import { HEADER_BYTES, SIZE_AT, uint32 } from './event.js';
+import { uint32 } from '../values/bytes.js';
+import { HEADER_BYTES, SIZE_AT } from './event.js';
 import { damaged } from './fault.js';
 
 export const CHECKSUM_BYTES = 4;

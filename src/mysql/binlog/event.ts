@@ -74,20 +74,6 @@ export interface EventSource {
   close(): void;
 }
 
-// Buffer's own readers check their arguments on every call. Callers of these have checked the bounds.
-
-export function uint16(bytes: Buffer, at: number): number {
-  return bytes[at] | (bytes[at + 1] << 8);
-}
-
-export function uint32(bytes: Buffer, at: number): number {
-  return (bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)) >>> 0;
-}
-
-export function uint48(bytes: Buffer, at: number): number {
-  return uint32(bytes, at) + uint16(bytes, at + 4) * 2 ** 32;
-}
-
 /** Whether `expected` stands at `at`, before `end`. For short runs this beats a native comparison. */
 export function startsWith(bytes: Buffer, at: number, end: number, expected: Buffer): boolean {
   const length = expected.length;

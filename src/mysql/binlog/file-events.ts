@@ -2,6 +2,7 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { basename } from 'node:path';
 import { Failure, messageOf } from '../../core/failure.js';
 import { FILE_START, fileNumber, positionText } from '../server/position.js';
+import { uint32 } from '../values/bytes.js';
 import {
   EventType,
   FLAG_IN_USE,
@@ -9,7 +10,6 @@ import {
   HEADER_BYTES,
   SIZE_AT,
   TYPE_AT,
-  uint32,
   type EventSource,
 } from './event.js';
 import { checkEventSize, damaged } from './fault.js';

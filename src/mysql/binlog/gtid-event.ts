@@ -1,6 +1,7 @@
 import type { Gtid } from '../server/gtid.js';
+import { uint32, uint48 } from '../values/bytes.js';
 import { Cursor, exact } from './cursor.js';
-import { EventType, HEADER_BYTES, SERVER_ID_AT, startsWith, TYPE_AT, uint32, uint48 } from './event.js';
+import { EventType, HEADER_BYTES, SERVER_ID_AT, startsWith, TYPE_AT } from './event.js';
 import { checkLength, damaged } from './fault.js';
 import { readTag, sourceName, UUID_BYTES } from './gtid-codec.js';
 

@@ -1,4 +1,5 @@
 import { fullName, type TableName } from '../../core/table.js';
+import { bitIsSet } from '../values/bytes.js';
 import { TypeCode } from '../values/type-codes.js';
 import { Cursor } from './cursor.js';
 import { damaged, unsupported } from './fault.js';
@@ -67,7 +68,7 @@ export function readColumns(cursor: Cursor, table: TableName): MappedColumn[] {
       code === TypeCode.TYPED_ARRAY
         ? readArrayMeta(metadata, table)
         : metadata.uint(metaBytesOf(code, table)),
-    nullable: (nullable[i >> 3] & (1 << (i & 7))) !== 0,
+    nullable: bitIsSet(nullable, 0, i),
   }));
   if (metadata.remaining > 0) throw damaged("its metadata does not fit its columns' types");
   return columns;

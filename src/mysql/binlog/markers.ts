@@ -1,5 +1,6 @@
+import { uint32 } from '../values/bytes.js';
 import { Cursor } from './cursor.js';
-import { EventType, FLAG_ARTIFICIAL, FLAGS_AT, HEADER_BYTES, POSITION_AT, TYPE_AT, uint32 } from './event.js';
+import { EventType, FLAG_ARTIFICIAL, FLAGS_AT, HEADER_BYTES, POSITION_AT, TYPE_AT } from './event.js';
 import { damaged, EventFault, SKIP_REMEDY } from './fault.js';
 import { decodeGtidList, decodeGtidSet } from './gtid-codec.js';
 import type { Piece } from './piece.js';

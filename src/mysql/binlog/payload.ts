@@ -1,5 +1,6 @@
+import { uint32 } from '../values/bytes.js';
 import type { Cursor } from './cursor.js';
-import { HEADER_BYTES, SIZE_AT, uint32 } from './event.js';
+import { HEADER_BYTES, SIZE_AT } from './event.js';
 import { checkEventSize, damaged, unsupported } from './fault.js';
 import { inflateZstd } from './zstd.js';
 

@@ -1,5 +1,6 @@
+import { uint16 } from '../values/bytes.js';
 import { Cursor } from './cursor.js';
-import { EventType, FLAGS_AT, HEADER_BYTES, startsWith, TYPE_AT, uint16 } from './event.js';
+import { EventType, FLAGS_AT, HEADER_BYTES, startsWith, TYPE_AT } from './event.js';
 import { inflateRest } from './inflate.js';
 import type { Statement } from './piece.js';
 

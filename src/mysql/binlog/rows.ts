@@ -1,5 +1,6 @@
+import { uint16, uint48 } from '../values/bytes.js';
 import { Cursor } from './cursor.js';
-import { EventType, HEADER_BYTES, uint16, uint48 } from './event.js';
+import { EventType, HEADER_BYTES } from './event.js';
 import { checkLength, damaged } from './fault.js';
 import { inflateRest } from './inflate.js';
 import type { RawRows } from './piece.js';

@@ -1,6 +1,7 @@
 import type { TableName } from '../../core/table.js';
+import { uint48 } from '../values/bytes.js';
 import { Cursor } from './cursor.js';
-import { HEADER_BYTES, startsWith, uint48 } from './event.js';
+import { HEADER_BYTES, startsWith } from './event.js';
 import { checkLength } from './fault.js';
 import { readColumns } from './mapped-columns.js';
 import type { TableMap } from './piece.js';

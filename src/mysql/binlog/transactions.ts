@@ -1,6 +1,7 @@
 import type { Origin } from '../../core/change.js';
+import { uint32 } from '../values/bytes.js';
 import { Cursor } from './cursor.js';
-import { EventType, FLAG_IGNORABLE, FLAGS_AT, HEADER_BYTES, SERVER_ID_AT, TYPE_AT, uint32 } from './event.js';
+import { EventType, FLAG_IGNORABLE, FLAGS_AT, HEADER_BYTES, SERVER_ID_AT, TYPE_AT } from './event.js';
 import { damaged, EventFault, unsupported } from './fault.js';
 import { Fragments } from './fragments.js';
 import { GtidEvent } from './gtid-event.js';

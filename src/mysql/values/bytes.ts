@@ -12,6 +12,14 @@ export function int32(bytes: Buffer, at: number): number {
   return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
 }
 
+export function uint32(bytes: Buffer, at: number): number {
+  return (bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)) >>> 0;
+}
+
+export function uint48(bytes: Buffer, at: number): number {
+  return uint32(bytes, at) + uint16(bytes, at + 4) * 2 ** 32;
+}
+
 /** An unsigned number of up to six bytes. */
 export function littleEndian(bytes: Buffer, start: number, end: number): number {
   let value = 0;
