@@ -1,5 +1,4 @@
 import type { Out } from './out.js';
-import { LastView, putWords, WORD_BYTES } from './words.js';
 
 export const SPACE = 0x20;
 export const QUOTE = 0x22;
@@ -10,6 +9,7 @@ export const ZERO = 0x30;
 export const NINE = 0x39;
 export const COLON = 0x3a;
 export const LETTER_T = 0x54;
+export const LETTER_Z = 0x5a;
 export const OPEN_BRACKET = 0x5b;
 export const BACKSLASH = 0x5c;
 export const CLOSE_BRACKET = 0x5d;
@@ -22,14 +22,4 @@ export function writeAscii(text: string, out: Out): void {
   const { buffer, at } = out;
   for (let i = 0; i < text.length; i++) buffer[at + i] = text.charCodeAt(i);
   out.at = at + text.length;
-}
-
-/** Views of the bytes that cells are read from. */
-export const cellViews = new LastView();
-
-/** Appends a few bytes, without a call into the runtime. */
-export function writeShort(bytes: Buffer, start: number, end: number, out: Out): void {
-  if (end + WORD_BYTES > bytes.length) return out.bytes(bytes.subarray(start, end));
-  out.reserve(end - start);
-  out.at = putWords(out.view, out.at, cellViews.of(bytes), start, end);
 }

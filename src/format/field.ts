@@ -1,7 +1,7 @@
 import type { Row } from '../core/change.js';
-import { Literal } from '../core/words.js';
 import type { Out } from '../core/out.js';
 import type { Column } from '../core/table.js';
+import { Literal } from '../core/words.js';
 import { json } from './json.js';
 
 /** Replaces the JSON value that lies from `start` to the end of `out`. It is never given a NULL. */

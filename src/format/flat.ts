@@ -1,11 +1,11 @@
+import { CLOSE_BRACE } from '../core/ascii.js';
 import type { Change, Origin, Row, RowChange, SchemaChange, Truncate } from '../core/change.js';
-import { Literal } from '../core/words.js';
 import { Failure } from '../core/failure.js';
 import type { Out } from '../core/out.js';
 import { fullName } from '../core/table.js';
+import { Literal } from '../core/words.js';
 import { subjectOf, type Envelope } from './envelope.js';
 import { holds, labelsOf, lacking, namesOf, writeField, type Field } from './field.js';
-import { CLOSE_BRACE } from '../core/ascii.js';
 import { equalsLast, json, members, rememberLast } from './json.js';
 import type { View } from './view.js';
 

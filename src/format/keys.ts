@@ -1,8 +1,8 @@
 import type { Row } from '../core/change.js';
-import { Literal } from '../core/words.js';
 import { Failure } from '../core/failure.js';
 import type { Message, Payload } from '../core/message.js';
 import { fullName } from '../core/table.js';
+import { Literal } from '../core/words.js';
 import type { Envelope } from './envelope.js';
 import { namesOf } from './field.js';
 import { json } from './json.js';

@@ -1,3 +1,4 @@
+import { CLOSE_BRACE, COMMA } from '../core/ascii.js';
 import type {
   Change,
   Origin,
@@ -7,13 +8,12 @@ import type {
   SchemaChange,
   Truncate,
 } from '../core/change.js';
-import { Literal } from '../core/words.js';
+import { writeInteger } from '../core/digits.js';
 import type { Out } from '../core/out.js';
 import { sqlType } from '../core/sql-type.js';
+import { Literal } from '../core/words.js';
 import type { Envelope } from './envelope.js';
 import { holds, lacking, namesOf, writeField, type Field } from './field.js';
-import { CLOSE_BRACE, COMMA } from '../core/ascii.js';
-import { writeInteger } from '../core/digits.js';
 import { json, members, rememberLast } from './json.js';
 import type { FormatOptions } from './options.js';
 import { publishedKey, type View } from './view.js';

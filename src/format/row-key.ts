@@ -1,8 +1,8 @@
-import type { Row } from '../core/change.js';
-import type { Literal } from '../core/words.js';
-import { Out } from '../core/out.js';
-import { labelsOf, writeField, type Field } from './field.js';
 import { CLOSE_BRACE } from '../core/ascii.js';
+import type { Row } from '../core/change.js';
+import { Out } from '../core/out.js';
+import type { Literal } from '../core/words.js';
+import { labelsOf, writeField, type Field } from './field.js';
 import { equalsLast, json } from './json.js';
 
 export const TABLE_MEMBER = '__table';

@@ -1,5 +1,5 @@
-import type { Rewrite } from '../field.js';
 import { BACKSLASH, QUOTE, SPACE } from '../../core/ascii.js';
+import type { Rewrite } from '../field.js';
 
 /**
  * Removes the spaces between a document's tokens. The document lies inside a JSON string, so each of its

@@ -1,11 +1,11 @@
+import { CLOSE_BRACE } from '../../core/ascii.js';
 import type { Origin, Row, RowChange, RowChangeKind, SchemaChange, Truncate } from '../../core/change.js';
-import { Literal } from '../../core/words.js';
+import { writeInteger } from '../../core/digits.js';
 import type { Message } from '../../core/message.js';
 import { Out } from '../../core/out.js';
+import { Literal } from '../../core/words.js';
 import type { Envelope } from '../envelope.js';
 import { holds, labelsOf, writeField, type Field } from '../field.js';
-import { CLOSE_BRACE } from '../../core/ascii.js';
-import { writeInteger } from '../../core/digits.js';
 import { json, rememberLast } from '../json.js';
 import type { FormatOptions } from '../options.js';
 import { TABLE_MEMBER } from '../row-key.js';

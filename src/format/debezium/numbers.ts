@@ -1,6 +1,6 @@
+import { MINUS, POINT, ZERO } from '../../core/ascii.js';
 import type { Out } from '../../core/out.js';
 import type { Rewrite } from '../field.js';
-import { MINUS, POINT, ZERO } from '../../core/ascii.js';
 
 const LOWER_E = 0x65;
 const SIGN_BIT = 0x80;

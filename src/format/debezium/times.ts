@@ -1,7 +1,7 @@
+import { COLON, LETTER_Z, MINUS, POINT, QUOTE, ZERO } from '../../core/ascii.js';
+import { writeInteger, writePadded } from '../../core/digits.js';
 import type { Out } from '../../core/out.js';
 import type { Rewrite } from '../field.js';
-import { COLON, MINUS, POINT, QUOTE, ZERO } from '../../core/ascii.js';
-import { writeInteger, writePadded } from '../../core/digits.js';
 
 // "YYYY-MM-DDTHH:MM:SS.ffffff", from the opening quote. Each part after the day may be missing.
 const YEAR_AT = 1;
@@ -13,7 +13,6 @@ const POINT_AT = 20;
 const MICRO_DIGITS = 6;
 const MILLI_DIGITS = 3;
 const SECONDS_PER_DAY = 86_400;
-const UPPER_Z = 0x5a;
 const DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
 const DAYS_FROM_YEAR_ZERO_TO_1970 = 719_528;
 
@@ -73,7 +72,7 @@ export function toZonedTime(scale: number, nullable: boolean): Rewrite {
       out.byte(POINT);
       writePadded(fraction, scale, out);
     }
-    out.byte(UPPER_Z);
+    out.byte(LETTER_Z);
     out.byte(QUOTE);
   };
 }

@@ -1,3 +1,4 @@
+import { SPACE } from '../../core/ascii.js';
 import type { Row, RowChange } from '../../core/change.js';
 import { Out } from '../../core/out.js';
 import type { Table } from '../../core/table.js';
@@ -61,7 +62,7 @@ function* slices(events: readonly KeptEvent[], context: CopyContext): Generator<
 
 /** Without the padding of any charset, which only one of the paths may have left on. */
 function unpaddedHex(text: Buffer): string {
-  const end = text.findLastIndex((byte) => byte !== 0x20 && byte !== 0) + 1;
+  const end = text.findLastIndex((byte) => byte !== SPACE && byte !== 0) + 1;
   return text.toString('hex', 0, end);
 }
 

@@ -1,7 +1,7 @@
 import type { Finding } from '../../core/finding.js';
 import { executedGtids } from '../server/binlog-status.js';
 import type { Connection, TextRow } from '../server/connection.js';
-import { type GtidSet } from '../server/gtid.js';
+import type { GtidSet } from '../server/gtid.js';
 import { readServerInfo, type ServerInfo } from '../server/server-info.js';
 import { mariadbApplied, notAReplica, replicaChannels } from './low-mark.js';
 

@@ -1,6 +1,6 @@
 import { COLON, MINUS, POINT } from '../../core/ascii.js';
-import { Damage } from './damage.js';
 import { digitsWord, putPadded } from '../../core/digits.js';
+import { Damage } from './damage.js';
 
 // Dates are formatted from their fields, since a Date cannot hold 0000-00-00 or 2021-02-31.
 

@@ -1,7 +1,8 @@
-import type { Out } from '../../core/out.js';
-import { MINUS, POINT, QUOTE, writeShort, ZERO } from '../../core/ascii.js';
-import { Damage } from './damage.js';
+import { MINUS, POINT, QUOTE, ZERO } from '../../core/ascii.js';
 import { putPadded, putUnsigned } from '../../core/digits.js';
+import type { Out } from '../../core/out.js';
+import { writeShort } from './cell-views.js';
+import { Damage } from './damage.js';
 import type { CellWriter } from './row.js';
 
 const GROUP_DIGITS = 9;

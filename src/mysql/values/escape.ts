@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
+import { BACKSLASH } from '../../core/ascii.js';
 import type { Out } from '../../core/out.js';
-import { BACKSLASH, cellViews } from '../../core/ascii.js';
 import { Literal, putLiteral, WORD_BYTES, wordOf } from '../../core/words.js';
+import { cellViews } from './cell-views.js';
 
 /** How a text becomes a string. The marks on either side are words. */
 export interface Quoting {

@@ -1,17 +1,8 @@
-import type { Out } from '../../core/out.js';
-import {
-  CLOSE_BRACKET,
-  COMMA,
-  MINUS,
-  NINE,
-  OPEN_BRACKET,
-  POINT,
-  writeAscii,
-  writeShort,
-  ZERO,
-} from '../../core/ascii.js';
-import { Damage } from './damage.js';
+import { CLOSE_BRACKET, COMMA, MINUS, NINE, OPEN_BRACKET, POINT, writeAscii, ZERO } from '../../core/ascii.js';
 import { putPadded, putUnsigned } from '../../core/digits.js';
+import type { Out } from '../../core/out.js';
+import { writeShort } from './cell-views.js';
+import { Damage } from './damage.js';
 import type { CellWriter } from './row.js';
 
 const FLOAT_BYTES = 4;

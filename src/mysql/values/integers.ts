@@ -1,6 +1,7 @@
-import { writeShort, ZERO } from '../../core/ascii.js';
-import { bigEndian, int32, uint16, uint24 } from './bytes.js';
+import { ZERO } from '../../core/ascii.js';
 import { MAX_INTEGER_BYTES, putSigned64, putUnsigned64, writeInteger } from '../../core/digits.js';
+import { bigEndian, int32, uint16, uint24 } from './bytes.js';
+import { writeShort } from './cell-views.js';
 import type { CellWriter } from './row.js';
 
 const FIRST_YEAR = 1900;

@@ -4,7 +4,10 @@ import { fullName, type Table } from '../../core/table.js';
 import { Literal } from '../../core/words.js';
 import { locate } from './damage.js';
 
-/** Appends the JSON for the cell between `start` and `end`, and reads nothing outside it. */
+/**
+ * Appends the JSON for the cell between `start` and `end`. Its last word may be read past `end`,
+ * but no byte outside the cell has any effect on the output.
+ */
 export type CellWriter = (bytes: Buffer, start: number, end: number, out: Out) => void;
 
 /** How one path's cells become JSON. */

@@ -1,6 +1,6 @@
+import { QUOTE } from '../../core/ascii.js';
 import { Out } from '../../core/out.js';
 import type { Column, ColumnType } from '../../core/table.js';
-import { QUOTE } from '../../core/ascii.js';
 import { transcoderOf } from './charsets.js';
 import { AS_TEXT, writeQuoted } from './escape.js';
 import type { CellWriter } from './row.js';

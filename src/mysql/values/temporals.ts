@@ -1,6 +1,7 @@
+import { LETTER_T, MINUS, NINE, POINT, QUOTE, SPACE, ZERO } from '../../core/ascii.js';
 import type { Out } from '../../core/out.js';
-import { cellViews, LETTER_T, MINUS, NINE, POINT, QUOTE, SPACE, writeShort, ZERO } from '../../core/ascii.js';
 import { bigEndian, int32, littleEndian, uint24 } from './bytes.js';
+import { cellViews, writeShort } from './cell-views.js';
 import {
   MAX_TEMPORAL_BYTES,
   putClock,

@@ -1,10 +1,10 @@
-import { Out } from '../../../core/out.js';
 import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../../../core/ascii.js';
+import { Out } from '../../../core/out.js';
 import { Damage } from '../damage.js';
+import type { PrintStyle } from '../print-style.js';
 import { Container, isContainer } from './container.js';
 import { type Diff, type Leg, readDiffs } from './diffs.js';
 import { Printer } from './printer.js';
-import type { PrintStyle } from '../print-style.js';
 
 /** A value that is still the event's bytes, so that no digit can be lost. */
 interface Stored {

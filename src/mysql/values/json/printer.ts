@@ -1,5 +1,5 @@
-import type { Out } from '../../../core/out.js';
 import { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../../../core/ascii.js';
+import type { Out } from '../../../core/out.js';
 import { Literal } from '../../../core/words.js';
 import { Damage } from '../damage.js';
 import { AS_NESTED_KEY, AS_NESTED_TEXT, writeQuoted } from '../escape.js';

@@ -1,5 +1,5 @@
-import type { Out } from '../../../core/out.js';
 import { MINUS, SPACE, writeAscii } from '../../../core/ascii.js';
+import type { Out } from '../../../core/out.js';
 import { Literal } from '../../../core/words.js';
 import { littleEndian, uint24 } from '../bytes.js';
 import { MAX_TEMPORAL_BYTES, putMicroseconds, putPackedClock, putPackedDate } from '../clock.js';
