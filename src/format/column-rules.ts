@@ -3,7 +3,7 @@ import { fullName, type Table, type TableName } from '../core/table.js';
 import { json } from './json.js';
 import type { FormatOptions } from './options.js';
 
-export type Treatment = 'plain' | 'masked' | 'excluded';
+type Treatment = 'plain' | 'masked' | 'excluded';
 
 interface Rule {
   readonly setting: string;

@@ -9,7 +9,7 @@ import { json } from './json.js';
 import { RowKey, TABLE_MEMBER } from './row-key.js';
 import type { View } from './view.js';
 
-export interface KeySettings {
+interface KeySettings {
   readonly byRow: boolean;
   readonly sharedTopic: boolean;
   readonly compactedTopic: boolean;

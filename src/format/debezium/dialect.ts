@@ -17,7 +17,7 @@ import {
 import { toEpochDays, toEpochTime, toMicroTime, toZonedTime } from './times.js';
 
 /** How Debezium gives a column's values. */
-export interface Dialect {
+interface Dialect {
   readonly schema: Schema;
   /** From our own encoding, where the two differ. */
   readonly rewrite?: Rewrite;

@@ -24,7 +24,7 @@ const UNREADABLE =
   /bogus data|truncated in the middle|exceeded max_allowed_packet|crc check|event too (big|small)|I\/O error reading/i;
 const NEEDS_GTIDS = /GTID_MODE|anonymous transaction/i;
 
-export interface Dump {
+interface Dump {
   readonly from: Position | GtidSet;
   readonly options: LiveOptions;
   /** Whether any event has come from the start position on. */

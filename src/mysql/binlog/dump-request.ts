@@ -16,7 +16,7 @@ const SEND_ANNOTATIONS = 0x02;
 const MARIA_KNOWS_GTIDS = 4;
 const MAX_REQUEST_OFFSET = 0xffff_ffff;
 
-export interface DumpRequest {
+interface DumpRequest {
   /** To run first, on the same connection. */
   readonly sql: string;
   readonly command: Buffer;

@@ -10,7 +10,7 @@ const Checksum = { NONE: 0, CRC32: 1 } as const;
 const OLDEST_SERVER = 5_06_01;
 const GTID_EVENTS_ALWAYS = 5_07_06;
 
-export interface FileFormat {
+interface FileFormat {
   readonly checksums: boolean;
   /** Whether each transaction starts with a GTID event, be it an anonymous one. */
   readonly gtidEvents: boolean;

@@ -10,7 +10,7 @@ const BACKWARDS = 2 ** 31;
  * - `events`: a server that was asked for a position omits those that we have no use for.
  * - `transactions`: one that was asked for a GTID set also omits that set's, however large.
  */
-export type Omits = 'nothing' | 'events' | 'transactions';
+type Omits = 'nothing' | 'events' | 'transactions';
 
 /** Where the stream is. Headers hold only the low 32 bits of an offset; this holds all of it. */
 export class Place {

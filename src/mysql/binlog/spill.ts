@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { closeSync, ftruncateSync, mkdirSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, readSync, unlinkSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { Failure, messageOf } from '../../core/failure.js';
 
@@ -88,16 +88,6 @@ export class SpillFile {
       }
     });
     return bytes;
-  }
-
-  /** Keeps the first `length` bytes. */
-  truncate(length: number): void {
-    if (length >= this.#bytes) return;
-    onDisk(this.#dir, () => {
-      ftruncateSync(this.#descriptor, length);
-    });
-    this.#charge(length - this.#bytes);
-    this.#bytes = length;
   }
 
   close(): void {

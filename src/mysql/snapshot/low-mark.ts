@@ -7,7 +7,7 @@ import { readServerInfo, type ServerInfo } from '../server/server-info.js';
 import type { Point } from './timeline.js';
 
 /** Whether a SELECT on that connection will see every transaction up to a point of the stream. */
-export type Covers = (point: Point) => boolean;
+type Covers = (point: Point) => boolean;
 
 /**
  * Takes a low mark. MySQL logs a transaction before it makes it visible, so the binlog's end is no

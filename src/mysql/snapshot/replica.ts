@@ -16,7 +16,7 @@ function hasFilters(channel: TextRow): boolean {
 }
 
 /** The source, with its executed set. */
-export interface Upstream {
+interface Upstream {
   readonly connection: Connection;
   readonly server: ServerInfo;
   readonly executed: GtidSet;

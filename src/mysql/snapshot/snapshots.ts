@@ -23,7 +23,7 @@ import { CountedWindows, MarkedWindows, type Windows } from './windows.js';
 
 const REPLICA_RETRY_MS = 1000;
 
-export interface SnapshotsOptions extends ChunkOptions, EarlierSource {
+interface SnapshotsOptions extends ChunkOptions, EarlierSource {
   readonly state: State;
   readonly place: StreamPlace;
   readonly source: Source;

@@ -5,7 +5,7 @@ import { Literal, putLiteral, WORD_BYTES, wordOf } from '../../core/words.js';
 import { cellViews } from './cell-views.js';
 
 /** How a text becomes a string. The marks on either side are words. */
-export interface Quoting {
+interface Quoting {
   /** What to write in place of each byte up to the backslash. */
   readonly escapes: readonly Literal[];
   readonly opening: number;

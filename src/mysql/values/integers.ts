@@ -6,12 +6,12 @@ import type { CellWriter } from './row.js';
 
 const FIRST_YEAR = 1900;
 
-export const writeInt64: CellWriter = (bytes, start, _end, out) => {
+const writeInt64: CellWriter = (bytes, start, _end, out) => {
   out.reserve(MAX_INTEGER_BYTES);
   out.at = putSigned64(out.view, out.at, int32(bytes, start + 4), int32(bytes, start));
 };
 
-export const writeUint64: CellWriter = (bytes, start, _end, out) => {
+const writeUint64: CellWriter = (bytes, start, _end, out) => {
   out.reserve(MAX_INTEGER_BYTES);
   out.at = putUnsigned64(out.view, out.at, int32(bytes, start + 4) >>> 0, int32(bytes, start) >>> 0);
 };

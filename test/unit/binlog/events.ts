@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { EventType } from '../../../src/mysql/binlog/event.js';
-import type { BinlogOptions } from '../../../src/mysql/binlog/open.js';
+import type { BinlogOptions } from '../../../src/mysql/binlog/options.js';
 import type { Binlog, Piece } from '../../../src/mysql/binlog/piece.js';
 import { Place } from '../../../src/mysql/binlog/place.js';
 import { Reader } from '../../../src/mysql/binlog/reader.js';
@@ -153,7 +153,7 @@ export function dump(drafts: Draft[], from = 1000, version?: string): Buffer[] {
   );
 }
 
-export interface Setup extends Partial<BinlogOptions> {
+interface Setup extends Partial<BinlogOptions> {
   bySet?: boolean;
   skipTo?: Position;
 }

@@ -1,6 +1,6 @@
 import { tmpdir } from 'node:os';
 import { silentLog } from '../../../src/core/log.js';
-import type { BinlogOptions } from '../../../src/mysql/binlog/open.js';
+import type { BinlogOptions } from '../../../src/mysql/binlog/options.js';
 import type { Piece } from '../../../src/mysql/binlog/piece.js';
 import { SpillArea } from '../../../src/mysql/binlog/spill.js';
 

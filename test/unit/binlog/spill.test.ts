@@ -11,10 +11,9 @@ it('shares one budget between spill files, and leaves no name on the disk', () =
   const [a, b] = [area.create(), area.create()];
   expect([a.append(Buffer.from('abc')), a.append(Buffer.from('defgh'))]).toEqual([0, 3]);
   expect(() => b.append(Buffer.from('xyz'))).toThrow('more than 10 bytes');
-  a.truncate(4);
-  b.append(Buffer.from('xyz'));
+  b.append(Buffer.from('x'));
   a.append(Buffer.from('!'));
-  expect([a.read(2, 3).toString(), b.read(0, 3).toString(), area.bytes]).toEqual(['cd!', 'xyz', 8]);
+  expect([a.read(6, 3).toString(), b.read(0, 1).toString(), area.bytes]).toEqual(['gh!', 'x', 10]);
   expect(readdirSync(join(dir, 'new'))).toEqual([]);
   for (const file of [a, a, b]) file.close();
   expect(area.bytes).toBe(0);

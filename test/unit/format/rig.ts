@@ -6,7 +6,7 @@ import type { Column, Table } from '../../../src/core/table.js';
 import { Format } from '../../../src/format/format.js';
 import type { FormatOptions } from '../../../src/format/options.js';
 
-export const ORIGIN: Origin = {
+const ORIGIN: Origin = {
   file: 'bin.000007',
   offset: 120,
   gtid: 'g:5',
@@ -26,7 +26,7 @@ export const ID = column('id', 'int', { nullable: false });
 export const PETS = tableOf([ID, column('name'), column('note')]);
 
 /** `undefined` is a column that the image lacks. A Buffer is JSON text, and is written as it is. */
-export function rowOf(values: unknown[]): Row {
+function rowOf(values: unknown[]): Row {
   return {
     whole: !values.includes(undefined),
     has: (index) => values[index] !== undefined,

@@ -22,7 +22,7 @@ export interface Scenario {
 
 /** The key, then two values that never recur. A partial image has holes. */
 export type Values = readonly (number | undefined)[];
-export type Rows = ReadonlyMap<number, Values>;
+type Rows = ReadonlyMap<number, Values>;
 
 export interface Edit {
   readonly before?: Values;

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { decodeText, isKnownCharset } from '../../../src/mysql/values/charsets.js';
 import { charsetOfCollation } from '../../../src/mysql/values/collations.js';
 import { doubleWriter, floatWriter } from '../../../src/mysql/values/floats.js';
-import { writeInt64, writeUint64 } from '../../../src/mysql/values/integers.js';
+import { integerWriter } from '../../../src/mysql/values/integers.js';
 import { JsonType } from '../../../src/mysql/values/json/container.js';
 import { jsonWriter } from '../../../src/mysql/values/json/printer.js';
 import { assumedPrintStyle } from '../../../src/mysql/values/print-style.js';
@@ -15,7 +15,7 @@ import { floatText } from '../../live/values/server-answer.js';
 import { seeded } from '../../support/random.js';
 import { bytesOf, ORIGIN, sized, tableOf, written } from './encode.js';
 
-/** Surrounds the cell with bytes that would complete a character, to catch a read outside it. */
+/** Surrounds the cell with bytes that would complete a character, to catch a writer that takes them in. */
 function json(write: CellWriter, cell: Buffer): string {
   return written((out) => write(bytesOf(0xe2, cell, 0x80, 0x80, 0x80), 1, 1 + cell.length, out));
 }
@@ -38,12 +38,12 @@ it('writes every digit of 64-bit integers', () => {
   const cell = (value: bigint) => Buffer.from(BigInt64Array.of(value).buffer);
   expectSame(
     values,
-    (value) => json(writeInt64, cell(value)),
+    (value) => json(integerWriter(8, false), cell(value)),
     (value) => String(BigInt.asIntN(64, value)),
   );
   expectSame(
     values,
-    (value) => json(writeUint64, cell(value)),
+    (value) => json(integerWriter(8, true), cell(value)),
     (value) => String(BigInt.asUintN(64, value)),
   );
 });

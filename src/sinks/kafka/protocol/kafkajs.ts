@@ -77,7 +77,7 @@ export async function encode<A extends Api>(
   };
 }
 
-export interface WireOptions {
+interface WireOptions {
   readonly host: string;
   readonly port: number;
   readonly sasl: object | undefined;

@@ -15,7 +15,7 @@ export interface Delivery {
   readonly batch: EncodedBatch;
 }
 
-export interface Receipt {
+interface Receipt {
   readonly errorCode: number;
   readonly baseOffset: number;
 }

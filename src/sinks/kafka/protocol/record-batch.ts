@@ -62,7 +62,7 @@ export function encodeBatch(
   return { header, body };
 }
 
-export interface StoredBatch {
+interface StoredBatch {
   /** Known even where compaction has left the batch empty. */
   readonly nextOffset: number;
   readonly producerId: bigint;
