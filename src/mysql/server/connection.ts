@@ -62,7 +62,7 @@ export class Connection {
 
   async query(sql: string): Promise<TextRow[]> {
     const result = new TextResult();
-    await this.exchange(Buffer.concat([Buffer.of(COM_QUERY), Buffer.from(sql)]), result.receive);
+    await this.exchange(queryCommand(sql), result.receive);
     return result.rows;
   }
 
@@ -152,6 +152,11 @@ export class Connection {
     (this.#driver as Driver | undefined)?.destroy();
     for (const { reject } of this.#queue.splice(0)) reject(failure);
   }
+}
+
+/** For `exchange`, where the caller reads the reply itself. */
+export function queryCommand(sql: string): Buffer {
+  return Buffer.concat([Buffer.of(COM_QUERY), Buffer.from(sql)]);
 }
 
 function loss(address: Address, reason: string): Failure {

@@ -12,13 +12,11 @@ export async function admitted(
   order: KeyOrder,
   unpublished: readonly Range[],
 ): Promise<(RowChange | undefined)[]> {
-  const keys = changes.flatMap((change) => order.keysOf(change).filter((key) => key !== undefined));
-  const hidden = await order.within(keys, unpublished);
-  let next = 0;
-  return changes.map((change) => {
+  const hidden = await order.within(changes, unpublished);
+  return changes.map((change, i) => {
     const { table, before, after, origin, row } = change;
-    const leaves = before !== undefined && !hidden[next++];
-    const enters = after !== undefined && !hidden[next++];
+    const leaves = before !== undefined && !hidden.before[i];
+    const enters = after !== undefined && !hidden.after[i];
     if (!leaves && !enters) return undefined;
     if (!before || !after || (leaves && enters)) return change;
     if (leaves) return { kind: 'delete', table, before, after: undefined, origin, row };

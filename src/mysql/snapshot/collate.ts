@@ -4,6 +4,12 @@ import type { KeyPart } from './key-part.js';
 /** Keeps a query well under the least `max_allowed_packet` of any server's defaults. */
 const MAX_QUERY_CHARACTERS = 512 * 1024;
 
+/** The values of one query, and each as SQL. */
+interface Batch {
+  readonly batch: string[];
+  readonly literals: string[];
+}
+
 /**
  * Has the server compare each value with each bound, and gives a function that looks the answers up.
  * Parsing is what costs the server time, so a query spells each value once, however many bounds there are.
@@ -19,10 +25,10 @@ export async function collate(
     .map((bound) => part.literal(bound))
     .map((bound) => `(v > ${bound}) + (v >= ${bound})`);
   const answers = new Map<string, string>();
-  for (const batch of batches(values, part)) {
+  for (const { batch, literals } of batches(values, part)) {
     const rows = await connection.query(
       `SELECT n, CONCAT(${digits.join(',')}) AS digits FROM (
-         SELECT n, ELT(n, ${batch.map((value) => part.literal(value)).join(',')}) AS v FROM (${numbers(batch.length)}) AS numbers
+         SELECT n, ELT(n, ${literals.join(',')}) AS v FROM (${numbers(batch.length)}) AS numbers
        ) AS candidates WHERE n <= ${batch.length}`,
     );
     for (const row of rows) if (row.digits !== null) answers.set(batch[Number(row.n) - 1], row.digits);
@@ -34,17 +40,20 @@ export async function collate(
   };
 }
 
-function* batches(values: Iterable<string>, part: KeyPart): Generator<string[]> {
+function* batches(values: Iterable<string>, part: KeyPart): Generator<Batch> {
   let batch: string[] = [];
+  let literals: string[] = [];
   let characters = 0;
   for (const value of values) {
+    const literal = part.literal(value);
     batch.push(value);
-    characters += part.literal(value).length;
+    literals.push(literal);
+    characters += literal.length;
     if (characters < MAX_QUERY_CHARACTERS) continue;
-    yield batch;
-    [batch, characters] = [[], 0];
+    yield { batch, literals };
+    [batch, literals, characters] = [[], [], 0];
   }
-  if (batch.length > 0) yield batch;
+  if (batch.length > 0) yield { batch, literals };
 }
 
 /** At least the numbers from 1 to `count`, as a square: one long UNION is slow, and can overrun the server's stack. */

@@ -61,14 +61,18 @@ export class KeyOrder {
     return [before && keyOf(before), after && keyOf(after)];
   }
 
-  /** For each key, whether it lies in one of the ranges. */
-  async within(keys: readonly Key[], ranges: readonly Range[]): Promise<boolean[]> {
-    const bounds = ranges.flatMap(({ after, upTo }) => [after, upTo]).filter((bound) => bound !== null);
-    if (bounds.length === 0) return keys.map(() => ranges.length > 0);
-    const isAbove = await this.#comparer(keys, bounds);
-    return keys.map((key) =>
-      ranges.some(({ after, upTo }) => (!after || isAbove(key, after)) && !(upTo && isAbove(key, upTo))),
-    );
+  /** For each change, whether its key before, and its key after, lies in one of the ranges. False for no key. */
+  async within(
+    changes: readonly RowChange<CellRow>[],
+    ranges: readonly Range[],
+  ): Promise<{ before: boolean[]; after: boolean[] }> {
+    const pairs = changes.map((change) => this.keysOf(change));
+    const keys = pairs.flat().filter((key) => key !== undefined);
+    const isInside = await this.#rangeTest(keys, ranges);
+    return {
+      before: pairs.map((pair) => pair[0] !== undefined && isInside(pair[0])),
+      after: pairs.map((pair) => pair[1] !== undefined && isInside(pair[1])),
+    };
   }
 
   get orderBy(): string {
@@ -118,6 +122,15 @@ export class KeyOrder {
     const numbers = Array.from({ length: labels.length + 1 }, (_, number) => number);
     const listed = greater ? numbers.slice(Number(value) + 1) : numbers.slice(0, Number(value));
     return listed.length ? `${quoteName(name)} IN (${listed.join(',')})` : 'FALSE';
+  }
+
+  /** Gives a test of whether one of these keys lies in one of the ranges. */
+  async #rangeTest(keys: readonly Key[], ranges: readonly Range[]): Promise<(key: Key) => boolean> {
+    const bounds = ranges.flatMap(({ after, upTo }) => [after, upTo]).filter((bound) => bound !== null);
+    if (bounds.length === 0) return () => ranges.length > 0;
+    const isAbove = await this.#comparer(keys, bounds);
+    return (key) =>
+      ranges.some(({ after, upTo }) => (!after || isAbove(key, after)) && !(upTo && isAbove(key, upTo)));
   }
 
   /** Gives a test of whether one of these keys is above one of these bounds. */

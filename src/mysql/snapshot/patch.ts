@@ -31,15 +31,11 @@ export async function patch(
 ): Promise<Row[]> {
   let rows: PatchedRows | undefined;
   for (const changes of slices(events, context)) {
-    const keys = changes.flatMap((change) => order.keysOf(change).filter((key) => key !== undefined));
-    const inside = await order.within(keys, ranges);
-    if (!inside.includes(true)) continue;
-    rows ??= new PatchedRows(context.table, selected);
-    let next = 0;
-    for (const change of changes) {
-      const leaves = change.before !== undefined && inside[next++];
-      const enters = change.after !== undefined && inside[next++];
-      if (leaves || enters) rows.apply(change, enters);
+    const inside = await order.within(changes, ranges);
+    for (let i = 0; i < changes.length; i++) {
+      if (!inside.before[i] && !inside.after[i]) continue;
+      rows ??= new PatchedRows(context.table, selected);
+      rows.apply(changes[i], inside.after[i]);
     }
   }
   return rows?.values() ?? selected;

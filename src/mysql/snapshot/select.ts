@@ -1,12 +1,11 @@
 import type { Column, Table } from '../../core/table.js';
-import type { Connection } from '../server/connection.js';
+import { type Connection, queryCommand } from '../server/connection.js';
 import { quoteName, quoteTable } from '../server/sql.js';
 import { ResultDecoder } from '../values/result-decoder.js';
 import type { CellRow } from '../values/row.js';
 import type { Key } from './key-order.js';
 import { isLabelled, keyPart } from './key-part.js';
 
-const COM_QUERY = 0x03;
 const EOF = 0xfe;
 /** A row can begin with that byte too, but is then far longer. */
 const EOF_MAX_BYTES = 8;
@@ -50,7 +49,7 @@ export class Select {
     clauses: string,
     receive: (row: CellRow, bytes: number) => void,
   ): Promise<void> {
-    const command = Buffer.concat([Buffer.of(COM_QUERY), Buffer.from(`${this.#head} ${clauses}`)]);
+    const command = queryCommand(`${this.#head} ${clauses}`);
     let inRows = false;
     return connection.exchange(command, (bytes, start, end) => {
       if (bytes[start] === EOF && end - start <= EOF_MAX_BYTES) {
