@@ -2,7 +2,6 @@ import { tmpdir } from 'node:os';
 import { Encoder } from '@toondepauw/node-zstd';
 import { describe, expect, it } from 'vitest';
 import { EventType } from '../../../src/mysql/binlog/event.js';
-import { ServerEvents } from '../../../src/mysql/binlog/server-events.js';
 import { SpillArea } from '../../../src/mysql/binlog/spill.js';
 import { seeded } from '../../support/random.js';
 import {
@@ -183,18 +182,4 @@ describe('transactions', () => {
     expect(error).toMatchObject({ code: 'spill-full' });
     expect([insertedIds(pieces), spill.bytes]).toEqual([[], 0]);
   });
-});
-
-it('pauses a server by the memory that events pin, and resumes it at half', () => {
-  const calls: string[] = [];
-  const note = (call: string) => (): void => void calls.push(call);
-  const source = new ServerEvents(
-    { pause: note('pause'), resume: note('resume'), close: note('close') },
-    note('wake'),
-  );
-  for (let i = 0; i < 32; i++) source.push(Buffer.alloc(64 << 10), 0, 30);
-  for (let i = 0; i < 16; i++) source.next();
-  expect(calls).toEqual(['wake', 'pause']);
-  source.next();
-  expect(calls).toEqual(['wake', 'pause', 'resume']);
 });

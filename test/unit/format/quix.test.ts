@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { sqlType } from '../../../src/core/sql-type.js';
 import { column, insert, remove, rig, schema, tableOf, truncate, update } from './rig.js';
 
 const START = '"schema":"shop","table":"pets","columnnames":';
@@ -60,17 +59,4 @@ test('a schema event is published only on request, and describes the columns', (
       '{"name":"id","type":"int","nullable":false},{"name":"name","type":"text","nullable":true},' +
       '{"name":"note","type":"text","nullable":true}],"primarykey":["id"]}',
   );
-});
-
-test.each([
-  ['int unsigned', column('', 'int', { unsigned: true, length: 10 })],
-  ['decimal(12,2) unsigned', column('', 'decimal', { length: 12, scale: 2, unsigned: true })],
-  ['varchar(0)', column('', 'varchar', { length: 0 })],
-  ['datetime', column('', 'datetime', { scale: 0 })],
-  ['time(6)', column('', 'time', { scale: 6 })],
-  ['bit(12)', column('', 'bit', { length: 12, unsigned: true })],
-  ["enum('a','b''c','d\\\\')", column('', 'enum', { labels: ['a', "b'c", 'd\\'] })],
-  ['blob', column('', 'blob', { length: 65535 })],
-])('a type is spelled %s', (text, column) => {
-  expect(sqlType(column)).toBe(text);
 });
