@@ -1,4 +1,13 @@
-import { CLOSE_BRACKET, COMMA, MINUS, NINE, OPEN_BRACKET, POINT, writeAscii, ZERO } from '../../core/ascii.js';
+import {
+  CLOSE_BRACKET,
+  COMMA,
+  MINUS,
+  NINE,
+  OPEN_BRACKET,
+  POINT,
+  writeAscii,
+  ZERO,
+} from '../../core/ascii.js';
 import { putPadded, putUnsigned } from '../../core/digits.js';
 import type { Out } from '../../core/out.js';
 import { writeShort } from './cell-views.js';

@@ -1,6 +1,6 @@
 import { ZERO } from '../../core/ascii.js';
 import { MAX_INTEGER_BYTES, putSigned64, putUnsigned64, writeInteger } from '../../core/digits.js';
-import { bigEndian, int32, uint16, uint24 } from './bytes.js';
+import { bigEndian, int32, uint16, uint24, uint32 } from './bytes.js';
 import { writeShort } from './cell-views.js';
 import type { CellWriter } from './row.js';
 
@@ -13,7 +13,7 @@ const writeInt64: CellWriter = (bytes, start, _end, out) => {
 
 const writeUint64: CellWriter = (bytes, start, _end, out) => {
   out.reserve(MAX_INTEGER_BYTES);
-  out.at = putUnsigned64(out.view, out.at, int32(bytes, start + 4) >>> 0, int32(bytes, start) >>> 0);
+  out.at = putUnsigned64(out.view, out.at, uint32(bytes, start + 4), uint32(bytes, start));
 };
 
 const SIGNED: Record<number, CellWriter> = {
@@ -28,7 +28,7 @@ const UNSIGNED: Record<number, CellWriter> = {
   1: (bytes, start, _end, out) => writeInteger(bytes[start], out),
   2: (bytes, start, _end, out) => writeInteger(uint16(bytes, start), out),
   3: (bytes, start, _end, out) => writeInteger(uint24(bytes, start), out),
-  4: (bytes, start, _end, out) => writeInteger(int32(bytes, start) >>> 0, out),
+  4: (bytes, start, _end, out) => writeInteger(uint32(bytes, start), out),
   8: writeUint64,
 };
 

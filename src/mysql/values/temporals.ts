@@ -1,6 +1,6 @@
 import { LETTER_T, MINUS, NINE, POINT, QUOTE, SPACE, ZERO } from '../../core/ascii.js';
 import type { Out } from '../../core/out.js';
-import { bigEndian, int32, littleEndian, uint24 } from './bytes.js';
+import { bigEndian, littleEndian, uint24, uint32 } from './bytes.js';
 import { cellViews, writeShort } from './cell-views.js';
 import {
   MAX_TEMPORAL_BYTES,
@@ -62,7 +62,7 @@ export const writeTime: CellWriter = (bytes, start, end, out) => {
 
 /** As MySQL 5.5 made it: the seconds since 1970, little-endian. */
 export const writeOldTimestamp: CellWriter = (bytes, start, _end, out) => {
-  writeInstant(int32(bytes, start) >>> 0, 0, out);
+  writeInstant(uint32(bytes, start), 0, out);
 };
 
 /** As MySQL 5.5 made it: the number YYYYMMDDhhmmss in eight bytes, little-endian. */

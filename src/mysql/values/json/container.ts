@@ -1,4 +1,4 @@
-import { int32, uint16 } from '../bytes.js';
+import { uint16, uint32 } from '../bytes.js';
 import { Damage } from '../damage.js';
 
 /** The type bytes of MySQL's binary JSON. */
@@ -86,7 +86,7 @@ export class Container {
 }
 
 function numberAt(bytes: Buffer, at: number, width: number): number {
-  return width === 2 ? uint16(bytes, at) : int32(bytes, at) >>> 0;
+  return width === 2 ? uint16(bytes, at) : uint32(bytes, at);
 }
 
 /** An offset may only point past the header, so following offsets always ends. */
