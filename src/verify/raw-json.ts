@@ -1,13 +1,6 @@
 // Splits JSON one level at a time and leaves each value as its text, since JSON.parse would round large numbers.
 
-const QUOTE = 0x22;
-const COMMA = 0x2c;
-const COLON = 0x3a;
-const BACKSLASH = 0x5c;
-const OPEN_BRACKET = 0x5b;
-const CLOSE_BRACKET = 0x5d;
-const OPEN_BRACE = 0x7b;
-const CLOSE_BRACE = 0x7d;
+import { BACKSLASH, CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../core/ascii.js';
 
 /** Each of these throws a SyntaxError for text of another shape. */
 export function elementsOf(array: string | undefined): string[] {

@@ -5,8 +5,6 @@ import type { LiveOptions } from './options.js';
 import type { Binlog } from './piece.js';
 import { searchPrepare } from './xa-search.js';
 
-export type { LiveOptions } from './options.js';
-
 /**
  * Streams a server's binlog from a position, or all of it that is not in a set. Resolves once the
  * server has accepted the request. What it finds wrong only later, `take` throws.

@@ -11,6 +11,10 @@ const MAX_EOF_BYTES = 8;
 /** A column's definition begins: catalog, database, table alias, table, label. */
 const CELLS_TO_LABEL = 5;
 
+export function isEof(bytes: Buffer, start: number, end: number): boolean {
+  return bytes[start] === EOF && end - start <= MAX_EOF_BYTES;
+}
+
 /** Collects the reply to a query: OK; or a column count, the definitions, EOF, the rows, EOF. */
 export class TextResult {
   readonly rows: TextRow[] = [];
@@ -23,7 +27,7 @@ export class TextResult {
       this.#expects = 'columns';
       return bytes[start] === OK;
     }
-    if (bytes[start] === EOF && end - start <= MAX_EOF_BYTES) {
+    if (isEof(bytes, start, end)) {
       if (this.#expects === 'rows') return true;
       this.#expects = 'rows';
     } else if (this.#expects === 'columns') {

@@ -1,14 +1,11 @@
 import type { Column, Table } from '../../core/table.js';
 import { type Connection, queryCommand } from '../server/connection.js';
 import { quoteName, quoteTable } from '../server/sql.js';
+import { isEof } from '../server/text-result.js';
 import { ResultDecoder } from '../values/result-decoder.js';
 import type { CellRow } from '../values/row.js';
 import type { Key } from './key-order.js';
 import { isLabelled, keyPart } from './key-part.js';
-
-const EOF = 0xfe;
-/** A row can begin with that byte too, but is then far longer. */
-const EOF_MAX_BYTES = 8;
 
 /** Reads a table's rows as the server's bytes. */
 export class Select {
@@ -52,7 +49,7 @@ export class Select {
     const command = queryCommand(`${this.#head} ${clauses}`);
     let inRows = false;
     return connection.exchange(command, (bytes, start, end) => {
-      if (bytes[start] === EOF && end - start <= EOF_MAX_BYTES) {
+      if (isEof(bytes, start, end)) {
         if (inRows) return true;
         inRows = true;
       } else if (inRows) {

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { onTestFinished } from 'vitest';
-import { openBinlog, type LiveOptions } from '../../../src/mysql/binlog/open.js';
+import { openBinlog } from '../../../src/mysql/binlog/open.js';
+import type { LiveOptions } from '../../../src/mysql/binlog/options.js';
 import type { Binlog, Piece } from '../../../src/mysql/binlog/piece.js';
 import { endPosition, executedGtids } from '../../../src/mysql/server/binlog-status.js';
 import type { Connection } from '../../../src/mysql/server/connection.js';

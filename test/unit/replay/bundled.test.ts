@@ -16,7 +16,16 @@ import { temporaryFolder } from '../../support/children.js';
 const PETS = { database: 'shop', name: 'pets' };
 const ALL = ['insert', 'insert', 'insert', 'insert', 'update', 'delete'];
 
-async function replay(settings: Settings = {}, paths = [BINLOG]) {
+/** Claims, as Kafka's sink does, that consumers hold nothing past the stored state. */
+class ExactSink extends StdoutSink {
+  override async open(signal: AbortSignal) {
+    const state = await super.open(signal);
+    this.mayBeAhead = false;
+    return state;
+  }
+}
+
+async function replay(settings: Settings = {}, paths = [BINLOG], Sink = StdoutSink) {
   const defaults = {
     output: '-',
     MYSQL_TABLE: 'shop.pets',
@@ -30,7 +39,7 @@ async function replay(settings: Settings = {}, paths = [BINLOG]) {
   const stream = new Writable({ write: (chunk, _, done) => done(void (text += chunk)) });
   const store = await LevelStore.open(capture.stateDir);
   const source = new ReplaySource({ ...capture, paths, lowerCaseNames: false }, log);
-  const code = await supervise(source, () => new StdoutSink(store, stream), {
+  const code = await supervise(source, () => new Sink(store, stream), {
     startupTimeoutMs: 20_000,
   }).catch((error) => error.code ?? Promise.reject(error));
   await store.close();
@@ -103,15 +112,17 @@ test('a table that the files never name is warned of', async () => {
 });
 
 test.each([
-  ['a first snapshot that has not begun holds its changes back', { first: true }, undefined, []],
-  ['a repeated snapshot lets them through', { key: [{ name: 'id' }] }, undefined, ['update', 'delete']],
+  ['a first snapshot that has not begun holds its changes back', { first: true }, ExactSink, undefined, []],
+  ['with output=- it holds nothing back', { first: true }, StdoutSink, undefined, ['update', 'delete']],
+  ['a repeated snapshot lets them through', { key: [{ name: 'id' }] }, ExactSink, undefined, ['update', 'delete']],
   [
     'a half-published first snapshot is refused',
     { first: true, key: [{ name: 'id' }] },
+    ExactSink,
     'replay-snapshot-unfinished',
     [],
   ],
-])('%s', async (_, progress, code, kinds) => {
+])('%s', async (_, progress, Sink, code, kinds) => {
   const { file, pos } = await updateOrigin();
   const STATE_DIR = temporaryFolder();
   await replay({ STATE_DIR, MYSQL_STOP_AT: `${file}:${pos}` });
@@ -121,5 +132,5 @@ test.each([
     sink: 'stdout',
   });
   await store.close();
-  expect(await replay({ STATE_DIR })).toMatchObject({ code, kinds });
+  expect(await replay({ STATE_DIR }, [BINLOG], Sink)).toMatchObject({ code, kinds });
 });
