@@ -1,6 +1,15 @@
 // Splits JSON one level at a time and leaves each value as its text, since JSON.parse would round large numbers.
 
-import { BACKSLASH, CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, OPEN_BRACE, OPEN_BRACKET, QUOTE } from '../core/ascii.js';
+import {
+  BACKSLASH,
+  CLOSE_BRACE,
+  CLOSE_BRACKET,
+  COLON,
+  COMMA,
+  OPEN_BRACE,
+  OPEN_BRACKET,
+  QUOTE,
+} from '../core/ascii.js';
 
 /** Each of these throws a SyntaxError for text of another shape. */
 export function elementsOf(array: string | undefined): string[] {

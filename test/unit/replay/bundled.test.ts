@@ -114,7 +114,13 @@ test('a table that the files never name is warned of', async () => {
 test.each([
   ['a first snapshot that has not begun holds its changes back', { first: true }, ExactSink, undefined, []],
   ['with output=- it holds nothing back', { first: true }, StdoutSink, undefined, ['update', 'delete']],
-  ['a repeated snapshot lets them through', { key: [{ name: 'id' }] }, ExactSink, undefined, ['update', 'delete']],
+  [
+    'a repeated snapshot lets them through',
+    { key: [{ name: 'id' }] },
+    ExactSink,
+    undefined,
+    ['update', 'delete'],
+  ],
   [
     'a half-published first snapshot is refused',
     { first: true, key: [{ name: 'id' }] },
