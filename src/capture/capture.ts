@@ -1,6 +1,5 @@
 import type { Origin } from '../core/change.js';
 import { enforce } from '../core/finding.js';
-import type { State } from '../core/state.js';
 import { Format } from '../format/format.js';
 import { openBinlog } from '../mysql/binlog/open.js';
 import type { ScanOptions } from '../mysql/binlog/options.js';

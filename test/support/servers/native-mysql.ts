@@ -1,4 +1,4 @@
-import { cp } from 'node:fs/promises';
+import { cpSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { run, temporaryFolder } from '../children.js';
@@ -47,7 +47,7 @@ export async function startMySql(profile: Profile, flags: string[] = []): Promis
   const folder = temporaryFolder();
   const dataDir = join(folder, 'data');
   // Without auto.cnf, each copy makes a server_uuid of its own.
-  await cp(template, dataDir, { recursive: true, filter: (path) => !path.endsWith('auto.cnf') });
+  cpSync(template, dataDir, { recursive: true, filter: (path) => !path.endsWith('auto.cnf') });
 
   const port = await freePort();
   const command = [

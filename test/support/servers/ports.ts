@@ -19,7 +19,8 @@ export async function freePort(): Promise<number> {
     const lock = createSocket('udp4').unref();
     try {
       await once(lock.bind(port, LOOPBACK), 'listening');
-      const probe = createServer();
+      // A stray client would keep it from closing.
+      const probe = createServer((socket) => socket.destroy());
       await once(probe.listen(port, LOOPBACK), 'listening');
       await once(probe.close(), 'close');
       return port;
