@@ -1,8 +1,15 @@
+import { setFlagsFromString } from 'node:v8';
 import { MySqlCdcSource } from '../capture/mysql-cdc-source.js';
 import { deliver } from '../library/deliver.js';
 import { serve } from '../telemetry/http.js';
 import { loadSettings, type Command } from './command.js';
 import { stopOnSignal } from './signals.js';
+
+/**
+ * V8 counts passing buffers towards the heap's growth. With a heap as small as ours it would collect all of it
+ * several times a second, for up to a quarter of the CPU. This is the most growth that it ever allows by itself.
+ */
+const HEAP_GROWTH = '--heap-growing-percent=300';
 
 export const run: Command = {
   name: 'run',
@@ -13,6 +20,7 @@ It needs MYSQL_HOST, MYSQL_USER, MYSQL_PASSWORD, MYSQL_DATABASE, MYSQL_TABLE and
 or - for standard output), from the environment or from .env. \`mysql-cdc spec\` lists every setting.`,
 
   async run({ log, version }) {
+    setFlagsFromString(HEAP_GROWTH);
     const settings = loadSettings(log);
     const { capture, http } = settings;
     const { pipeline } = capture;
