@@ -120,8 +120,8 @@ export const SNAPSHOT = {
   },
   MYSQL_SNAPSHOT_WORKERS: {
     kind: integer(1, 64),
-    default: '4',
-    meaning: 'Connections that read in parallel, also within one table.',
+    default: '6',
+    meaning: 'Connections that read in parallel, also within one table; fewer if the server grants no more.',
   },
 } as const satisfies Rows;
 

@@ -1,4 +1,5 @@
 import type { Origin } from '../../core/change.js';
+import { isFailure } from '../../core/failure.js';
 import type { Connection } from '../server/connection.js';
 import type { Position } from '../server/position.js';
 import type { CellRow } from '../values/row.js';
@@ -18,6 +19,8 @@ const WAITING_CHUNKS = 64;
 const CHUNKS_PER_RANGE = 64;
 /** Chunks share a window for this long, which saves a round trip for each. */
 const WINDOW_MS = 100;
+/** A window with none of the table's changes costs no patch. It still moves on, to free those of tables that wait. */
+const QUIET_WINDOW_MS = 1000;
 /** A patch costs by its window, not by its rows. So after one, chunks gather for this many times as long. */
 const PATCH_PACE = 4;
 
@@ -36,6 +39,7 @@ interface Chunk extends Range {
 }
 
 interface Worker {
+  connected: boolean;
   window: number;
   openedMs: number;
 }
@@ -49,6 +53,7 @@ export class ChunkedCopy implements Copy {
   readonly #waiting: Chunk[] = [];
   readonly #resumers: (() => void)[] = [];
   #limit: number;
+  #maxWorkers: number;
   #gatherUntilMs = 0;
 
   constructor(
@@ -61,6 +66,7 @@ export class ChunkedCopy implements Copy {
     this.#unclaimed = [...this.#ranges];
     this.#select = new Select(context.table);
     this.#limit = options.batchSize;
+    this.#maxWorkers = options.workers;
     context.signal.addEventListener('abort', () => this.#resume());
     this.#addWorker();
   }
@@ -95,14 +101,27 @@ export class ChunkedCopy implements Copy {
   }
 
   #addWorker(): void {
-    if (this.#unclaimed.length === 0 || this.#workers.size >= this.options.workers) return;
-    const { readers, signal, windows, fail } = this.context;
-    const worker: Worker = { window: windows.earliest, openedMs: -Infinity };
+    if (this.#unclaimed.length === 0 || this.#workers.size >= this.#maxWorkers) return;
+    const { readers, signal, windows } = this.context;
+    const worker: Worker = { connected: false, window: windows.earliest, openedMs: -Infinity };
     this.#workers.add(worker);
-    readers.use(signal, (connection) => this.#work(connection, worker)).catch(fail);
+    readers
+      .use(signal, (connection) => this.#work(connection, worker))
+      .catch((error: unknown) => this.#lose(worker, error));
+  }
+
+  /** Where the server grants no further connection, the workers that have one do all the work. */
+  #lose(worker: Worker, error: unknown): void {
+    const turnedAway =
+      !worker.connected && isFailure(error, 'retry') && error.code === 'mysql-too-many-connections';
+    const needless = this.#workers.size > 1 || this.#unclaimed.length === 0;
+    if (!turnedAway || !needless) return this.context.fail(error);
+    this.#workers.delete(worker);
+    this.#maxWorkers = this.#workers.size;
   }
 
   async #work(connection: Connection, worker: Worker): Promise<void> {
+    worker.connected = true;
     for (let range; (range = this.#unclaimed.shift());) {
       await this.#renewWindow(connection, worker); // A replica may not even have the table before that.
       if (range.upTo === null && this.options.workers > 1) await this.#splitOff(connection, range);
@@ -171,8 +190,9 @@ export class ChunkedCopy implements Copy {
   }
 
   async #renewWindow(connection: Connection, worker: Worker): Promise<void> {
-    if (performance.now() - worker.openedMs < WINDOW_MS) return;
     const { windows, pending, source, signal } = this.context;
+    const lifeMs = pending.kept.hasAfter(worker.window) ? WINDOW_MS : QUIET_WINDOW_MS;
+    if (performance.now() - worker.openedMs < lifeMs) return;
     let window = Math.max(worker.window, await windows.open(connection, pending.keptAfter, signal));
     if (windows instanceof CountedWindows && source.server.orderedCommits) {
       window = await shortenWindow(window, connection, this.#select, this.order, this.context);

@@ -86,6 +86,10 @@ export class Kept {
     return this.#events.slice(this.#events.findLastIndex((event) => event.count <= count) + 1);
   }
 
+  hasAfter(count: number): boolean {
+    return (this.#events.at(-1)?.count ?? count) > count;
+  }
+
   dropThrough(count: number): void {
     const firstKept = this.#events.findIndex((event) => event.count > count);
     this.#drop(firstKept < 0 ? this.#events.length : firstKept);

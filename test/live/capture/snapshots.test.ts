@@ -28,6 +28,22 @@ test('a repeated snapshot under writers never goes back in time', async () => {
   expect((await pipeline.mustMatch({ resnapshots: true })).counts.snapshot_insert).toBeGreaterThan(5000);
 });
 
+test('a snapshot makes do with the connections that its account may have', async () => {
+  const pipeline = await testPipeline();
+  await CounterTable.create(pipeline, { rows: 20_000 });
+  const user = pipeline.database;
+  await pipeline.sql(
+    `CREATE USER ${user} IDENTIFIED BY '${pipeline.mysql.password}' WITH MAX_USER_CONNECTIONS 4`,
+    `GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO ${user}`,
+    `GRANT SELECT ON ${pipeline.database}.* TO ${user}`,
+  );
+
+  const service = await pipeline.drain({ MYSQL_USER: user, MYSQL_SNAPSHOT_BATCH_SIZE: 10 });
+
+  expect(service.warnings.map(({ code }) => code)).not.toContain('mysql-too-many-connections');
+  expect((await pipeline.mustMatch()).counts.snapshot_insert).toBe(20_000);
+});
+
 const KEYS: Record<string, [columns: string, key: string, rows: string]> = {
   mixed: ['a INT, b VARCHAR(5)', 'a ASC, b DESC', "(1,'a'),(1,'B'),(1,'c'),(2,'a'),(2,'Z'),(-1,'é')"],
   descending: ['a BIGINT', 'a DESC', '(9007199254740993),(9007199254740992),(-9223372036854775808),(0)'],

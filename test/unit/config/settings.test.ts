@@ -12,7 +12,7 @@ test("the Quix connector's variables are enough", () => {
       pipeline: 'changes.shop.pets',
       hosts: [{ host: 'db1', port: 3306 }],
       login: { sslMode: 'preferred', compress: false, readTimeoutMs: 30_000 },
-      snapshot: { initial: false, force: false, replica: undefined, batchSize: 1000, workers: 4 },
+      snapshot: { initial: false, force: false, replica: undefined, batchSize: 1000, workers: 6 },
       format: { format: 'quix', messageKey: 'table', tombstones: false, manyTables: false },
       onTruncate: 'publish',
       spillDir: 'state/spill',
