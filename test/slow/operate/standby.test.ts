@@ -128,3 +128,16 @@ test('a leader that is cut off from Kafka steps down, and the pair resumes when 
 
   await pipeline.mustMatch();
 });
+
+test('a leader that steps down and wins again, with no time as a standby, says so', async () => {
+  const pipeline = await pair();
+  await pipeline.sql(PETS);
+  const leader = await pipeline.start().streaming();
+  await kafka.killBroker(0);
+  await leader.logged(/lead-lost/);
+  await kafka.startBroker(0);
+  const starts = () => leader.lines.filter(({ msg }) => msg === 'streaming').length;
+  await expect.poll(starts, { timeout: 120_000 }).toBeGreaterThan(1);
+
+  expect(terms(leader)).toBe(2);
+});

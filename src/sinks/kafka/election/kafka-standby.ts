@@ -62,6 +62,7 @@ export class KafkaStandby implements Standby {
     if (!this.#term) return;
     this.#term.ending.abort(deposed(reason));
     this.#term = undefined;
+    this.#announced = undefined; // The next term is news, also if it follows at once.
     this.log.warn({ warning: 'lead-lost' }, `${reason} This instance stops publishing, and stands by.`);
   }
 
