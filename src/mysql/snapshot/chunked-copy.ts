@@ -118,6 +118,10 @@ export class ChunkedCopy implements Copy {
     if (!turnedAway || !needless) return this.context.fail(error);
     this.#workers.delete(worker);
     this.#maxWorkers = this.#workers.size;
+    this.context.log.warn(
+      { warning: 'snapshot-fewer-workers' },
+      `${error.message} The snapshot goes on with fewer workers. Lower MYSQL_SNAPSHOT_WORKERS to leave a connection free.`,
+    );
   }
 
   async #work(connection: Connection, worker: Worker): Promise<void> {

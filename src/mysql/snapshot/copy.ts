@@ -1,4 +1,5 @@
 import type { Origin, Row, RowChange } from '../../core/change.js';
+import type { Log } from '../../core/log.js';
 import type { Table } from '../../core/table.js';
 import type { CellRow } from '../values/row.js';
 import type { HighMarks, Readers, Source } from './host.js';
@@ -18,6 +19,7 @@ export interface CopyContext {
   readonly timeline: Timeline;
   readonly windows: Windows;
   readonly highMarks: HighMarks;
+  readonly log: Log;
   /** Aborted when the copy is no longer wanted: DDL, a stop, or the attempt's end. */
   readonly signal: AbortSignal;
   decode(event: KeptEvent): RowChange<CellRow>[];

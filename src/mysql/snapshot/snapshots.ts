@@ -208,6 +208,7 @@ export class Snapshots {
       workers,
       splitBytes,
       wake,
+      log,
       readers: this.#readers,
       timeline: this.#timeline,
       windows: this.#windows,

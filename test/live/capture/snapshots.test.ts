@@ -40,6 +40,7 @@ test('a snapshot makes do with the connections that its account may have', async
 
   const service = await pipeline.drain({ MYSQL_USER: user, MYSQL_SNAPSHOT_BATCH_SIZE: 10 });
 
+  expect(service.warnings.map(({ warning }) => warning)).toContain('snapshot-fewer-workers');
   expect(service.warnings.map(({ code }) => code)).not.toContain('mysql-too-many-connections');
   expect((await pipeline.mustMatch()).counts.snapshot_insert).toBe(20_000);
 });
