@@ -1,6 +1,6 @@
 import type { RowChange } from '../model/change.js';
 import type { State } from '../model/state.js';
-import type { TableName } from '../model/table.js';
+import { tableId, type TableName } from '../model/table.js';
 import type { BinlogItem, RawRows } from '../mysql/binlog/item.js';
 import { positionText } from '../mysql/client/position.js';
 import { type Definition, named } from '../mysql/schema/definition.js';
@@ -97,11 +97,7 @@ export class CascadingRows {
     const { state, copies, weights } = this.deps;
     const { table } = this;
     const frames = state.get<StoredFrame[]>(this.#walkKey);
-    if (frames) {
-      if (!this.#walk.restore(frames, copies.tables))
-        copies.loseChanges(table, 'a cascade that was published in parts could not be resumed');
-      return;
-    }
+    if (frames) return this.#resume(frames);
 
     if (table.copy?.unweighable) copies.reset(table, 'a replay has no server to compare its text keys');
     const partial = change.before?.whole === false || change.after?.whole === false;
@@ -124,6 +120,16 @@ export class CascadingRows {
         );
     }
     if (before && !this.rows.unchecked) this.#walk.follow(table, before, after);
+  }
+
+  /** A branch that cannot be resumed is left to a repair, and the other branches stay exact. */
+  #resume(frames: readonly StoredFrame[]): void {
+    const { copies } = this.deps;
+    for (const frame of this.#walk.restore(frames, copies.tables)) {
+      const target = copies.tables.get(tableId(frame));
+      if (target) copies.lose(target);
+      copies.loseChanges(target ?? this.table, 'a cascade that was published in parts could not be resumed');
+    }
   }
 
   /** Fills a partial image in, from the stored row and from the image before it, as far as they go. */

@@ -130,20 +130,18 @@ export class Walk {
     });
   }
 
-  /** False if a copy has been given up since, which takes the meaning of its frames along. */
-  restore(frames: readonly StoredFrame[], tables: ReadonlyMap<string, CascadeTable>): boolean {
+  /** Leaves out and gives the frames whose copy has been given up since, which took their meaning along. */
+  restore(frames: readonly StoredFrame[], tables: ReadonlyMap<string, CascadeTable>): StoredFrame[] {
+    const lost = [];
     for (const frame of frames) {
       const table = tables.get(tableId(frame));
       const copy = table?.copy;
       const usable = table && copy && copy.record.phase !== 'waiting' && !copy.unweighable;
       const action = usable && decodeAction(copy.unseal(Buffer.from(frame.action, 'base64')), table);
-      if (!action) {
-        this.#frames.length = 0;
-        return false;
-      }
-      this.push(action, frame.after);
+      if (action) this.push(action, frame.after);
+      else lost.push(frame);
     }
-    return true;
+    return lost;
   }
 
   async #nextRows(copy: TableCopy, { action, after }: Frame): Promise<StoredRow[]> {

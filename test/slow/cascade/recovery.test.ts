@@ -62,6 +62,31 @@ test('one long cascade is exact through kills, with the folder kept, lost and st
   expect(await repairRecords(pipeline)).toEqual([]);
 });
 
+test('a new mask inside a long cascade has only its own table repaired', async () => {
+  const settings = { MYSQL_TABLE: 't,u', SPLIT_TRANSACTION_BYTES: '16K', COMMIT_INTERVAL_MS: 1 };
+  const pipeline = await family(6000, settings);
+  await pipeline.sql(
+    'CREATE TABLE u (id INT PRIMARY KEY, p INT, secret TEXT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)',
+    "INSERT INTO u VALUES (1, 0, 'a')",
+  );
+  await pipeline.drain();
+  await pipeline.sql('DELETE FROM p WHERE id = 0');
+  const tail = pipeline.tail();
+  await tail.poll();
+  const kill = await killAfterCommit(pipeline.start(), tail);
+  await pipeline.drain({ MYSQL_MASK_COLUMNS: 'u.secret', MASK_KEY: 'a key for this test, and nothing else' });
+
+  const records = await pipeline.records();
+  kill.mustFallAmong(
+    'the cascade',
+    records.filter(({ value }) => value?.includes('"kind":"delete"')).slice(0, -1),
+  );
+  expect((await pipeline.mustMatch({ table: 't', records })).counts).toMatchObject({ delete: 6000 });
+  expect((await repairRecords(pipeline)).map(({ value }) => JSON.parse(value!))).toMatchObject([
+    { kind: 'delete', table: 'u' },
+  ]);
+});
+
 test.for(['from row events', 'by itself'])(
   'a failover inside a long cascade doubles no delete, where a 9.6 server has applied it %s',
   { tags: ['campaign'] },
