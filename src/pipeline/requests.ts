@@ -110,6 +110,9 @@ export class RequestQueue {
     // A table that is renamed away or dropped may not be active yet.
     await tables.activate(table);
     if (adopt) readBack.adopt(table);
+    // The adopted records stand in for a snapshot, so that repairs add the rows that they lack.
+    if (adopt && tables.stateOf(table).phase === 'streaming')
+      await tables.apply(table, { type: 'handed-over' });
     await tables.apply(table, { type: 'diverged', cause: 'request', adopt, truncate });
     return true;
   }

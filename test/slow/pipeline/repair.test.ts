@@ -258,6 +258,23 @@ test.concurrent(
   },
 );
 
+test.concurrent('adopted records stand in for a snapshot, so a repair adds missing rows', async (context) => {
+  const pipeline = await concurrentPipeline(context);
+  await pipeline.sql(PETS);
+  await pipeline.drain({ PIPELINE_NAME: `${pipeline.topic}-old` });
+  await pipeline.loseState();
+  pipeline.settings.MYSQL_INITIAL_SNAPSHOT = false;
+  await pipeline.drain();
+  await pipeline.start({}, ['repair', 't', '--adopt']).exits(0);
+  await pipeline.drain();
+  expect(await repairsOf(pipeline)).toEqual([]);
+
+  await pipeline.sql(swapped('t', 'DELETE FROM u WHERE id = 1', "INSERT INTO u VALUES (3, 'Tom')"));
+  expect(warningsOf(await pipeline.drain())).toEqual([]);
+  expect(await repairsOf(pipeline)).toEqual(['snapshot_insert 3 Tom', 'delete 1 Rex']);
+  await pipeline.start({}, ['verify']).exits(0);
+});
+
 test.concurrent('with no topic, a swap gives a truncate and a snapshot', async (context) => {
   const pipeline = await concurrentPipeline(context, { output: '-', KAFKA_BROKERS: undefined });
   await pipeline.sql(PETS);
