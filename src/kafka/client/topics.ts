@@ -128,7 +128,12 @@ function describe(client: Client, name: string): Promise<Topic> {
 }
 
 async function create(client: Client, name: string, plan: TopicPlan): Promise<Topic> {
-  const { created, configEntries, warnings } = await proposeTopic(client, name, plan, false);
+  const { created, configEntries, warnings } = await client.retry(LEADER_ERRORS, async () => {
+    const proposal = await proposeTopic(client, name, plan, false);
+    // With ZooKeeper, a deleted topic leaves the metadata first, and is said to exist until its files are gone.
+    if (!proposal.created) check((await client.metadata([name]))[0].topicErrorCode, onTopic('Write', name));
+    return proposal;
+  });
   throwOnFailedChecks(warnings, client.log);
   if (created) client.log.info({ topic: name }, 'created a topic');
   const topic = await describe(client, name);
