@@ -1,5 +1,5 @@
 // What the state says of each table's copy. It commits together with the copy's rows.
-import type { State } from '../model/state.js';
+import { setIfChanged, type State } from '../model/state.js';
 import { tableId, type TableName } from '../model/table.js';
 
 const PREFIX = 'copy_table_';
@@ -64,8 +64,7 @@ export function readCopyRecords(state: Pick<State, 'get' | 'keys'>): CopyRecord[
 }
 
 export function writeCopyRecord(state: State, record: CopyRecord): void {
-  if (JSON.stringify(record) !== JSON.stringify(readCopyRecord(state, record)))
-    state.set(PREFIX + tableId(record), record);
+  setIfChanged(state, PREFIX + tableId(record), record);
 }
 
 export function deleteCopyRecord(state: State, table: TableName): void {

@@ -1,5 +1,7 @@
 import type { Code } from './codes.js';
 
+const NO_ACTION = 'No action is needed';
+
 /**
  * What follows from a failure:
  * - `retry`: the attempt ends and a new one recovers.
@@ -8,6 +10,15 @@ import type { Code } from './codes.js';
  * - `deposed`: another instance took over.
  */
 export type FailureKind = 'retry' | 'obstacle' | 'setup' | 'deposed';
+
+/** The remedy of a failure that the next attempt gets over by itself. */
+export function noAction(why?: string): string {
+  return why ? `${NO_ACTION}: ${why}.` : `${NO_ACTION}.`;
+}
+
+export function isNoAction(remedy: string): boolean {
+  return remedy.startsWith(NO_ACTION);
+}
 
 /** An error that the service foresees. Any other error is a bug of ours. */
 export class Failure extends Error {

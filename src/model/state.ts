@@ -10,3 +10,14 @@ export interface State {
   delete(key: string): void;
   keys(prefix: string): string[];
 }
+
+/** Each write becomes a record of the state topic, so one that would change nothing is left out. */
+export function setIfChanged(state: State, key: string, value: unknown): void {
+  if (JSON.stringify(value) !== JSON.stringify(state.get(key))) state.set(key, value);
+}
+
+/** As `setIfChanged`, and an empty list is stored as no key at all. */
+export function setList(state: State, key: string, list: readonly string[]): void {
+  if (list.length > 0) setIfChanged(state, key, list);
+  else if (state.get(key) !== undefined) state.delete(key);
+}

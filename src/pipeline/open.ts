@@ -197,7 +197,7 @@ async function openTables(feed: Feed, deps: PipelineDeps, purpose: Purpose = 'pu
   const resumesSnapshot = readProgress(state).length > 0;
 
   const { encoder, hidden } = openEncoder(options.format, { state, log, lowerCaseNames, purpose });
-  const hiding = new ColumnHiding({ hidden, filter, source, mariadb, lowerCaseNames });
+  const hiding = new ColumnHiding({ hidden, state, filter, source, mariadb, lowerCaseNames });
   // The schemas and the snapshots store labels and key values, which this encrypts for hidden columns.
   const seal = (plain: State): SealedState =>
     new SealedState(plain, hidden, {

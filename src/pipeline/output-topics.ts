@@ -1,7 +1,7 @@
 import type { FormatOptions } from '../format/options.js';
 import { Failure } from '../model/errors.js';
 import type { Log } from '../model/log.js';
-import type { State } from '../model/state.js';
+import { setIfChanged, type State } from '../model/state.js';
 import { type Table, tableId, type TableName } from '../model/table.js';
 import {
   type Offsets,
@@ -213,7 +213,7 @@ export class OutputTopics implements Poller {
     const stored = readStoredTopic(state, topic);
     const compacted = info.compacted || undefined;
     const record = { ...this.#withPartitions(topic, this.#identify(topic, stored, info), info), compacted };
-    if (JSON.stringify(record) !== JSON.stringify(stored)) state.set(topicKey(topic), record);
+    setIfChanged(state, topicKey(topic), record);
     sink.spread(topic, record.partitions, record.formerCounts ?? []);
     // Only records that bear this producer id could be deleted, so a new shard or a successor of Debezium reads nothing.
     const rerun = !this.#resumed && !info.untouched && sink.topics?.producer?.reused === true;

@@ -66,7 +66,7 @@ export class PipelineSource extends StatefulSource {
   }
 
   protected override validateState(state: State): void {
-    this.#input.vet?.(state);
+    this.#input.validateState?.(state);
   }
 
   /** Tries the start on a copy of the state, so that wrong settings do not depose a healthy instance. */

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Failure, isFailure } from '../model/errors.js';
+import { Failure, isFailure, isNoAction } from '../model/errors.js';
 import type { Log } from '../model/log.js';
 import type { Monitor } from '../telemetry/monitor.js';
 import type { Sink, Standby } from './sink.js';
@@ -208,18 +208,14 @@ class StartupBudget {
 }
 
 function noAnswerError(peer: Peer, cause: unknown): Failure {
-  if (isFailure(cause, 'retry') && !needsNoRemedy(cause.remedy)) return cause;
+  if (isFailure(cause, 'retry') && !isNoAction(cause.remedy)) return cause;
   const [name, settings] = peer === 'sink' ? ['Kafka', 'KAFKA_BROKERS'] : ['The source', 'its address'];
   const remedy = `Check ${settings}, and any firewall on the way.`;
   return new Failure('retry', 'no-answer', `${name} did not answer.`, remedy, { cause });
 }
 
-/** Such a remedy relies on a retry, so it does not apply when the start gives up. */
-function needsNoRemedy(remedy: string): boolean {
-  return remedy.startsWith('No action is needed');
-}
-
+/** A remedy that relies on a retry does not apply when the start gives up. */
 function lastRemedy(remedy: string): string {
-  const first = needsNoRemedy(remedy) ? 'Start again.' : remedy;
+  const first = isNoAction(remedy) ? 'Start again.' : remedy;
   return `${first} If a server only needs more time, raise STARTUP_TIMEOUT_MS.`;
 }

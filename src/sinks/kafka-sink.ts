@@ -9,7 +9,7 @@ import { Claim } from '../kafka/state/claim.js';
 import { recover, type Recovered, watchStateTopic } from '../kafka/state/recovery.js';
 import { encodeRecord, type StateRecord } from '../kafka/state/state-topic.js';
 import type { CopyStore } from '../model/copy-store.js';
-import { Failure } from '../model/errors.js';
+import { Failure, noAction } from '../model/errors.js';
 import type { Log } from '../model/log.js';
 import type { Message } from '../model/message.js';
 import type { Json } from '../model/state.js';
@@ -215,12 +215,7 @@ class KafkaSink implements Sink {
     if (!folder || end === undefined) return;
     if (end <= folder.offset) {
       const message = `The changelog topic ${JSON.stringify(changelog)} has gone back to an earlier offset.`;
-      throw new Failure(
-        'retry',
-        'changelog-lost',
-        message,
-        'No action is needed: the tables are copied again.',
-      );
+      throw new Failure('retry', 'changelog-lost', message, noAction('the tables are copied again'));
     }
     folder.offset = end;
     folder.settle(commit);

@@ -7,7 +7,7 @@ import { Claim } from '../kafka/state/claim.js';
 import { follow, type Follower } from '../kafka/state/recovery.js';
 import type { PlacedRecord } from '../kafka/state/state-topic.js';
 import type { Code } from '../model/codes.js';
-import { Failure } from '../model/errors.js';
+import { Failure, noAction } from '../model/errors.js';
 import type { Log } from '../model/log.js';
 import { storedCopies } from '../runtime/copies/copies.js';
 import type { Sink, Standby, StandbyObserver } from '../runtime/sink.js';
@@ -167,5 +167,5 @@ async function hasUnelectedOwner(
 }
 
 function deposedError(reason: string): Failure {
-  return new Failure('deposed', 'deposed', reason, 'No action is needed: this instance stands by.');
+  return new Failure('deposed', 'deposed', reason, noAction('this instance stands by'));
 }

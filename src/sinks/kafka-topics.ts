@@ -5,7 +5,7 @@ import { KafkaTopicReader } from '../kafka/client/topic-reader.js';
 import type { Topic } from '../kafka/client/topics.js';
 import type { EndOffsets } from '../kafka/producer/transaction.js';
 import type { Recovered } from '../kafka/state/recovery.js';
-import { Failure } from '../model/errors.js';
+import { Failure, noAction } from '../model/errors.js';
 import type { SinkTopics, TopicInfo } from '../runtime/sink.js';
 import type { TopicReader } from '../runtime/topic-reader.js';
 
@@ -161,6 +161,6 @@ function topicLostError(name: string, what: string): Failure {
     'retry',
     'topic-lost',
     `Topic ${JSON.stringify(name)} ${what}.`,
-    'No action is needed: its tables are marked for a repair, which publishes what the topic lacks.',
+    noAction('its tables are marked for a repair, which publishes what the topic lacks'),
   );
 }

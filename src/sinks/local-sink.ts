@@ -1,5 +1,5 @@
 import type { CopyStore } from '../model/copy-store.js';
-import { Failure } from '../model/errors.js';
+import { Failure, noAction } from '../model/errors.js';
 import type { Message } from '../model/message.js';
 import type { Json } from '../model/state.js';
 import { type Changelog, Copies, type StoredCopies } from '../runtime/copies/copies.js';
@@ -56,9 +56,7 @@ export abstract class LocalSink implements Sink {
   }
 
   close(): Promise<void> {
-    this.abort.abort(
-      new Failure('retry', 'output-released', 'The output was released.', 'No action is needed.'),
-    );
+    this.abort.abort(new Failure('retry', 'output-released', 'The output was released.', noAction()));
     return Promise.resolve();
   }
 

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Failure } from '../../model/errors.js';
+import { Failure, noAction } from '../../model/errors.js';
 import type { Log } from '../../model/log.js';
 import { type KafkaOptions, type KafkaTimeouts, resolveTimeouts } from '../options.js';
 import type { TopicMetadata } from '../protocol/apis.js';
@@ -216,12 +216,7 @@ export async function withClient<T>(
 }
 
 function closedError(): Failure {
-  return new Failure(
-    'retry',
-    'kafka-closed',
-    'The connections to Kafka were closed.',
-    'No action is needed.',
-  );
+  return new Failure('retry', 'kafka-closed', 'The connections to Kafka were closed.', noAction());
 }
 
 function unreachableError(errors: Error[]): Failure {

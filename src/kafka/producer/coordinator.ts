@@ -1,4 +1,4 @@
-import { Failure, isFailure } from '../../model/errors.js';
+import { Failure, isFailure, noAction } from '../../model/errors.js';
 import type { Client } from '../client/client.js';
 import type { BrokerConnection } from '../client/connection.js';
 import { DEFAULT_TRANSACTION_TIMEOUT_MS } from '../client/throughput.js';
@@ -174,6 +174,6 @@ function outcomeUnknownError(cause: ConnectionLost): Failure {
     'retry',
     'kafka-commit-unknown',
     `A commit may or may not have taken effect. ${cause.message}`,
-    'No action is needed: the service reads the outcome from the state topic.',
+    noAction('the service reads the outcome from the state topic'),
   );
 }

@@ -1,4 +1,4 @@
-import { Failure } from '../../model/errors.js';
+import { Failure, noAction } from '../../model/errors.js';
 import { Condition } from '../../runtime/wakeup.js';
 import type { Throughput } from '../client/throughput.js';
 import type { ProducerId } from '../protocol/record-batch.js';
@@ -121,7 +121,7 @@ export class Transaction {
         'retry',
         'kafka-link-slow',
         `Kafka took only ${this.#acknowledgedBytes} bytes in ${Math.round(this.#ageMs() / 1000)} s, so this transaction may not end in time.`,
-        'No action is needed: the next attempt uses smaller transactions, and asks for a longer timeout.',
+        noAction('the next attempt uses smaller transactions, and asks for a longer timeout'),
       ),
     );
   }

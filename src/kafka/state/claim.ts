@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Failure } from '../../model/errors.js';
+import { Failure, noAction } from '../../model/errors.js';
 import type { PlacedRecord, StateTopic } from './state-topic.js';
 
 /** A claim lists this many of its instance's earlier ones at most. Older ones cannot be in flight any more. */
@@ -91,6 +91,6 @@ function lateClaimError(): Failure {
     'retry',
     'kafka-connection-lost',
     'A claim that was sent over a lost connection has reached the state topic late.',
-    'No action is needed: the instance claims the pipeline again.',
+    noAction('the instance claims the pipeline again'),
   );
 }

@@ -1,4 +1,4 @@
-import { Failure } from '../../model/errors.js';
+import { Failure, noAction } from '../../model/errors.js';
 import type { Driver, Receive } from './driver.js';
 import { logIn } from './login.js';
 import { type Address, addressText, type Login } from './options.js';
@@ -107,7 +107,7 @@ export class Connection {
     // Without COM_QUIT, the server logs an aborted connection.
     if (this.#queue.length === 0) this.#driver.send(Buffer.of(COM_QUIT), () => true);
     const message = `The connection to MySQL at ${addressText(this.address)} was closed.`;
-    this.#end(new Failure('retry', 'mysql-connection-closed', message, 'No action is needed.'));
+    this.#end(new Failure('retry', 'mysql-connection-closed', message, noAction()));
   }
 
   #begin(): void {

@@ -1,3 +1,4 @@
+import type { State } from '../../model/state.js';
 import { tableId, type TableName } from '../../model/table.js';
 import type { Statement } from '../../mysql/binlog/item.js';
 import type { Connection } from '../../mysql/client/connection.js';
@@ -10,9 +11,9 @@ import { sessionOf } from '../../mysql/schema/ddl/session.js';
 import { dimensions } from '../../mysql/schema/declared-column.js';
 import { declaredInputs, readInputs } from '../../mysql/schema/expressions.js';
 import type { SchemaTracker } from '../../mysql/schema/tracker.js';
-import { patternOf } from '../../transform/column-list.js';
 import type { ColumnEdit, HiddenColumns } from '../../transform/hiding/hidden-columns.js';
 import type { Creation, TracedColumn } from '../../transform/hiding/lineage.js';
+import { hideByLaterNames } from './later-names.js';
 
 /** These operations put one table's rows into another. */
 const MOVES_ROWS = ['EXCHANGE PARTITION', 'CONVERT TABLE TO PARTITION'];
@@ -20,6 +21,7 @@ const GENERATED_KEY = /^.*\n {2}[`"]?my_row_id\b.* AUTO_INCREMENT\b/;
 
 export interface ColumnHidingDeps {
   readonly hidden: HiddenColumns;
+  readonly state: State;
   readonly filter: TableFilter;
   readonly mariadb: boolean;
   readonly lowerCaseNames: boolean;
@@ -44,7 +46,7 @@ export class ColumnHiding {
    * @param afterGap Whether the stream has skipped a stretch of the binlog, with whatever DDL.
    */
   async start(schemas: SchemaTracker, afterGap: boolean): Promise<void> {
-    const { source, filter } = this.#deps;
+    const { source, state, filter } = this.#deps;
     const hidden = this.#hidden;
     if (!hidden.active) return;
     const tables = schemas.tables().flatMap((name) => schemas.get(name) ?? []);
@@ -55,15 +57,14 @@ export class ColumnHiding {
       const later = (await listTables(source.connection, filter)).filter((name) => !schemas.get(name));
       tables.push(...(await readTables(source.connection, source.server, later)));
       hidden.observeAll(tables);
-      await this.#anticipateRenames(source);
+      await hideByLaterNames({ hidden, state, filter, source });
     } else {
-      await this.#anticipateRenames(source);
+      await hideByLaterNames({ hidden, state, filter, source });
       const existing = new Set(schemas.tables().map(tableId));
       for (const name of hidden.tables())
         if (filter.matches(name) && !existing.has(tableId(name))) hidden.drop(name);
       hidden.observeAll(tables, afterGap ? 'unseen' : 'declared');
     }
-    hidden.noteRules();
     await followExpressions(hidden, source.connection, tables);
   }
 
@@ -100,21 +101,6 @@ export class ColumnHiding {
     for (const table of tables) this.#hidden.observe(table, 'declared');
     // A table from elsewhere brings expressions that no statement here has shown.
     if (source) await followExpressions(this.#hidden, source.connection, tables);
-  }
-
-  /** A user who renames a column while the service is down may also have changed its entry to the new name. */
-  async #anticipateRenames({ connection, server }: NonNullable<ColumnHidingDeps['source']>): Promise<void> {
-    const rules = this.#hidden.rulesAhead();
-    if (rules.length === 0) return;
-    const listed = await listTables(connection, this.#deps.filter);
-    const named = listed.filter((name) =>
-      rules.some(
-        (rule) => !rule.text.includes('.') || patternOf(rule.text) !== undefined || rule.matches(name),
-      ),
-    );
-    const ids = new Set(listed.map(tableId));
-    const isGone = (name: TableName): boolean => this.#deps.filter.matches(name) && !ids.has(tableId(name));
-    this.#hidden.anticipate(await readTables(connection, server, named), isGone);
   }
 
   #follow(action: Action, creation: Creation): void {

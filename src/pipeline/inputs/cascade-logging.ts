@@ -1,7 +1,7 @@
 // Whether a server's binlog has the rows that cascades change. Its version does not settle that: MySQL 9.6 leaves the
 // cascades to InnoDB for the row events of a server that did so, and then logs none of them. Such events come through
 // a replication channel, from a group, or from a client that replays a binlog, and only their flags show it.
-import { Failure } from '../../model/errors.js';
+import { Failure, noAction } from '../../model/errors.js';
 import type { State } from '../../model/state.js';
 import { logsCascades } from '../../mysql/schema/foreign-keys/key-catalog.js';
 import { tracksForeignKeys } from '../../mysql/schema/foreign-keys/tracked-keys.js';
@@ -43,7 +43,7 @@ export class CascadeLogging implements Poller {
       'retry',
       'cascades-unlogged',
       `The binlog of ${this.#trusted?.server.label} has changes from a server that does not log foreign-key cascades. From now on the service computes them.`,
-      'No action is needed.',
+      noAction(),
     );
     return Promise.reject(failure);
   }

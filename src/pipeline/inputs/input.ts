@@ -19,7 +19,7 @@ export interface Input {
   /** Connects and checks, before there is any state. It calls `answered` once it is no longer waiting for a peer. */
   connect(signal: AbortSignal, answered: () => void): Promise<void>;
   /** Refuses the state of another source. */
-  vet?(state: State): void;
+  validateState?(state: State): void;
   /** Gives a failure that later starts must know of, having noted it in the state. The caller commits and throws it. */
   recordFailure?(state: State): Failure | undefined;
   /** Finds where this attempt starts. Rejects if the input does not continue the checkpoint. */

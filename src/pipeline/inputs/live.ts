@@ -64,9 +64,9 @@ class LiveInput implements Input {
     return this.#hosts.connect(signal, answered);
   }
 
-  vet(state: State): void {
-    this.#hosts.vet(readCheckpoint(state));
-    this.#hosts.vetTables(state);
+  validateState(state: State): void {
+    this.#hosts.refuseOtherSource(readCheckpoint(state));
+    this.#hosts.refuseAbsentTables(state);
   }
 
   /** Once a server that ran without `log_bin` logs again, nothing in its binlog shows the gap. */
@@ -81,8 +81,8 @@ class LiveInput implements Input {
     const { options, monitor } = this;
     const { state, log, run, signal } = attempt;
     const source = await this.#hosts.select(readCheckpoint(state), signal);
-    // Only a Kafka sink calls `vet`, since only it can depose another instance.
-    this.#hosts.vetTables(state);
+    // `validateState` may have seen another host, and runs only where there is an instance to depose.
+    this.#hosts.refuseAbsentTables(state);
     const { server } = source;
     if (run.firstStart) {
       checkStop(options.stopAt, source);

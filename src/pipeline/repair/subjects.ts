@@ -4,7 +4,7 @@ import { ByteWriter } from '../../bytes/byte-writer.js';
 import type { FormatOptions } from '../../format/options.js';
 import type { Row } from '../../model/change.js';
 import { Failure } from '../../model/errors.js';
-import type { State } from '../../model/state.js';
+import { setIfChanged, type State } from '../../model/state.js';
 import { type Column, fullName, type Table, tableId, type TableName } from '../../model/table.js';
 import { sameName } from '../../mysql/schema/definition.js';
 import type { SchemaTracker } from '../../mysql/schema/tracker.js';
@@ -114,7 +114,7 @@ export class Subjects {
       if (columns.length === 0) continue;
       stale.delete(key);
       const now: MaskedSince = { keyChecks, topic, losses, columns };
-      if (JSON.stringify(now) !== JSON.stringify(stored)) state.set(key, now);
+      setIfChanged(state, key, now);
     }
     for (const key of stale) state.delete(key);
   }

@@ -1,7 +1,7 @@
 // A table that MYSQL_TABLE spells out must exist when it is first named, so that a misspelling is refused. Once the
 // pipeline has met it, it may be dropped or renamed like any other, and a restart must not fail for that.
 import type { CheckResult } from '../../model/check-result.js';
-import type { State } from '../../model/state.js';
+import { setList, type State } from '../../model/state.js';
 import { fullName, tableId, type TableName } from '../../model/table.js';
 import { readTableRecord } from '../tables/table-records.js';
 
@@ -10,8 +10,7 @@ const KEY = 'named_tables';
 
 /** Call it in an attempt whose checks have passed. */
 export function noteNamedTables(state: State, named: readonly TableName[]): void {
-  const ids = named.map(tableId);
-  if (JSON.stringify(ids) !== JSON.stringify(state.get(KEY) ?? [])) state.set(KEY, ids);
+  setList(state, KEY, named.map(tableId));
 }
 
 /** Whether the state may show that this failure is none. */

@@ -163,13 +163,13 @@ export class HostSelector {
   }
 
   /** Refuses a named table that does not exist, unless the pipeline has met it before. */
-  vetTables(state: State): void {
+  refuseAbsentTables(state: State): void {
     throwOnFailedChecks(allowKnownTables(this.#absent, state), this.log);
     this.#absent = [];
   }
 
   /** Refuses the checkpoint of another source. */
-  vet(record: CheckpointRecord | undefined): void {
+  refuseOtherSource(record: CheckpointRecord | undefined): void {
     if (this.binlogOffError(record) || !record || this.#candidates.length < this.options.hosts.length) return;
     const [refusal, ...others] = this.#candidates.map((candidate) => checkSameSource(record, candidate));
     if (refusal && others.every(Boolean)) throw refusal;

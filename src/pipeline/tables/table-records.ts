@@ -1,4 +1,4 @@
-import type { State } from '../../model/state.js';
+import { setIfChanged, type State } from '../../model/state.js';
 import { tableId, type TableName } from '../../model/table.js';
 import { isKnownAbsent, listsAllTables } from '../../mysql/schema/table-definitions.js';
 import { progressKey, snapshotMode, type Snapshots } from '../../mysql/snapshot/progress.js';
@@ -119,8 +119,7 @@ export function updateTableRecord(state: State, table: TableName, changes: Parti
   };
   const stored = readTableRecord(state, table);
   const record: TableRecord = { ...blank, ...stored, ...changes };
-  if (JSON.stringify(record) === JSON.stringify(stored)) return;
-  state.set(PREFIX + tableId(table), record);
+  setIfChanged(state, PREFIX + tableId(table), record);
   if (record.snapshotted && !stored?.snapshotted) state.set(completedKey(table), true);
 }
 

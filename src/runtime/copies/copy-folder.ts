@@ -2,7 +2,7 @@ import { mkdir, rm } from 'node:fs/promises';
 import { Level } from 'level';
 import { ByteWriter } from '../../bytes/byte-writer.js';
 import type { ByteString } from '../../model/copy-store.js';
-import { Failure, messageOf } from '../../model/errors.js';
+import { Failure, messageOf, noAction } from '../../model/errors.js';
 import { checksumOf, END, ENTRIES, indexKey, KEY_START, putByteString, termsOf } from './records.js';
 import { WriteBatch } from './write-batch.js';
 
@@ -293,8 +293,7 @@ export class CopyFolder {
 
   #failure(error: unknown): Failure {
     if (error instanceof Failure) return error;
-    if (this.#closed)
-      return new Failure('retry', 'output-released', 'The copies were closed.', 'No action is needed.');
+    if (this.#closed) return new Failure('retry', 'output-released', 'The copies were closed.', noAction());
     return new Failure(
       'obstacle',
       'copy-folder-unusable',

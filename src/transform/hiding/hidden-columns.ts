@@ -3,23 +3,24 @@ import type { State } from '../../model/state.js';
 import { fullName, type Table, tableId, type TableName } from '../../model/table.js';
 import { type ColumnRule, type ColumnRules, strictest, type Treatment } from './column-rules.js';
 import {
+  blankLineage,
   type Creation,
   type ColumnName,
+  columnName,
   columnOf,
-  earlierNames,
   hasSameNames,
   type Lineage,
+  nameOf,
   originals,
   originId,
   predecessors,
   type TracedTable,
   type TracedColumn,
+  tracedColumns,
 } from './lineage.js';
 import type { MaskStyle } from './masks.js';
 
 const PREFIX = 'lineage_';
-/** The entries of the column lists that the last start from a server had. */
-const ENTRIES_KEY = 'hiding_entries';
 /** A table that reuses a name, as in a restore from a dump, inherits from the last one. This many are remembered. */
 const MAX_FORMER_TABLES = 200;
 
@@ -86,26 +87,30 @@ export class HiddenColumns {
 
   treatmentOf(table: TableName, column: string): Treatment {
     if (this.rules.reveals(table, column)) return this.rules.treatmentOf(table, column);
-    return this.#treatmentFor(this.#originsOf(this.#lineageOf(table), column.toLowerCase()), table);
+    return this.#treatmentFor(this.#originsOf(this.lineageOf(table), column.toLowerCase()), table);
   }
 
   /** The style of a masked column: that of its own entry, or else of the column that it got its values from. */
   maskStyleOf(table: TableName, column: string): MaskStyle | undefined {
     const names = [
       columnName(table, column),
-      ...this.#originsOf(this.#lineageOf(table), column.toLowerCase()),
+      ...this.#originsOf(this.lineageOf(table), column.toLowerCase()),
     ];
     const rules = names.map((name) => this.rules.ruleFor(name, name.column));
     return rules.find((rule) => rule?.treatment === 'masked')?.style;
   }
 
+  lineageOf(table: TableName): Lineage {
+    return this.#tables.get(tableId(table))?.lineage ?? blankLineage(table);
+  }
+
   exists(table: TableName): boolean {
-    return this.#tables.has(tableId(table)) && !this.#lineageOf(table).left;
+    return this.#tables.has(tableId(table)) && !this.lineageOf(table).left;
   }
 
   /** The table's earlier names and templates that an entry names. Such an entry holds for this table too. */
   formerNamesOf(table: TableName): readonly TableName[] {
-    return this.#lineageOf(table).formerly;
+    return this.lineageOf(table).formerly;
   }
 
   hidesAny(table: TableName): boolean {
@@ -120,7 +125,7 @@ export class HiddenColumns {
   /** Whether a statement may hold a hidden value: in a default, a label, a check or a partition's bounds. */
   mayLeak(table: Table, ddl: string): boolean {
     const words = wordsOf(ddl.toLowerCase().replace(/\/\*m?!\d*/g, ' '));
-    const columns = [...table.columns, ...this.#lineageOf(table).columns].map(({ name }) =>
+    const columns = [...table.columns, ...this.lineageOf(table).columns].map(({ name }) =>
       name.toLowerCase(),
     );
     const isHidden = (name: string): boolean => this.treatmentOf(table, name) !== 'plain';
@@ -144,47 +149,10 @@ export class HiddenColumns {
   }
 
   /**
-   * The entries that may name a column as it is called only further on in the binlog: those that match no followed
-   * column, and all new ones. A match in one table, such as a shard that was migrated first, says nothing of the others.
+   * Hides columns, and their copies, by the entries for the names that they will have.
+   * @param successors The later name, by the `originId` of the present one.
    */
-  rulesAhead(): ColumnRule[] {
-    const origins = this.origins();
-    const lastEntries = this.#state?.get<string[]>(ENTRIES_KEY) ?? [];
-    const isMatched = (rule: ColumnRule): boolean =>
-      this.knowsMatchFor(rule) || origins.some((origin) => rule.matches(origin, origin.column));
-    return this.rules.hiding.filter((rule) => !lastEntries.includes(rule.text) || !isMatched(rule));
-  }
-
-  /** Records that today's entries have been compared with the catalog, so that they are not new at the next start. */
-  noteRules(): void {
-    const entries = this.rules.hiding.map(({ text }) => text);
-    if (JSON.stringify(entries) !== JSON.stringify(this.#state?.get(ENTRIES_KEY) ?? []))
-      this.#state?.set(ENTRIES_KEY, entries);
-  }
-
-  /**
-   * For a column that is listed under a name which it gets only further on in the binlog: hides it, and its copies,
-   * under the name that it still has.
-   * @param today The catalog's tables that the entries of `rulesAhead` may name.
-   * @param isGone Whether the catalog lacks a table of that name.
-   */
-  anticipate(today: readonly Table[], isGone: (table: TableName) => boolean): void {
-    const rules = this.rulesAhead();
-    const successors = new Map<string, ColumnName>();
-    for (const table of today) {
-      const after: Lineage = { ...blankLineage(table), columns: tracedColumns(table) };
-      const earlier = this.exists(table) ? [table] : this.tables().filter(isGone);
-      for (const column of after.columns.filter(({ name }) =>
-        rules.some((rule) => rule.matches(table, name)),
-      )) {
-        for (const before of earlier) {
-          for (const { name } of earlierNames(this.#lineageOf(before), after, column)) {
-            if (before !== table || name !== column.name)
-              successors.set(originId(columnName(before, name)), columnName(table, column.name));
-          }
-        }
-      }
-    }
+  addLaterNames(successors: ReadonlyMap<string, ColumnName>): void {
     for (const { lineage } of successors.size > 0 ? this.#all() : []) {
       const columns = lineage.columns.map((column) => {
         const names = [columnName(lineage, column.name), ...(column.from ?? [])];
@@ -201,7 +169,7 @@ export class HiddenColumns {
   notePublished(table: Table): void {
     if (!this.active) return;
     this.observe(table, 'declared');
-    const lineage = this.#lineageOf(table);
+    const lineage = this.lineageOf(table);
     const inherited = table.columns
       .map(({ name }) => name)
       .filter((name) => this.treatmentOf(table, name) !== this.rules.treatmentOf(table, name));
@@ -228,7 +196,7 @@ export class HiddenColumns {
 
   /** Follows CREATE TABLE ... LIKE. */
   copy(template: TableName, to: TableName): void {
-    const lineage = this.#lineageOf(template);
+    const lineage = this.lineageOf(template);
     const columns = lineage.columns.map((column) =>
       this.#withOrigins(column, this.#originsOf(lineage, column.name)),
     );
@@ -256,7 +224,7 @@ export class HiddenColumns {
 
   /** Follows one ALTER TABLE. All its edits name the columns as they were before it, so two can swap names. */
   alter(table: TableName, edits: readonly ColumnEdit[]): void {
-    const before = this.#lineageOf(table);
+    const before = this.lineageOf(table);
     const outcome = ({ was, now }: ColumnEdit): TracedColumn[] => {
       if (!now) return [];
       const origins = was === undefined ? [] : this.#originsOf(before, was);
@@ -284,7 +252,7 @@ export class HiddenColumns {
 
   /** Follows a move of rows between two tables with the same columns, as by EXCHANGE PARTITION. */
   exchange(one: TableName, other: TableName): void {
-    const pair = [one, other].map((table) => this.#lineageOf(table));
+    const pair = [one, other].map((table) => this.lineageOf(table));
     pair.forEach((lineage, i) => {
       const donor = pair[1 - i];
       const columns = [...lineage.columns, ...donor.columns.filter(({ name }) => !columnOf(lineage, name))];
@@ -301,7 +269,7 @@ export class HiddenColumns {
    * @param inputs For each computed column, the names in its expression.
    */
   compute(table: TableName, inputs: ReadonlyMap<string, readonly string[]>): void {
-    let lineage = this.#lineageOf(table);
+    let lineage = this.lineageOf(table);
     // One computed column can read another.
     for (let left = inputs.size; left > 0; left--) {
       const known = lineage;
@@ -322,7 +290,7 @@ export class HiddenColumns {
    */
   observe(table: Table, creation: Creation | undefined, earlier: readonly TracedTable[] = []): void {
     if (!this.active) return;
-    const before = this.#lineageOf(table);
+    const before = this.lineageOf(table);
     const columns = tracedColumns(table);
     let seen: Lineage = { ...before, columns, known: 'order', left: undefined, selected: undefined };
     const expected = before.known !== 'part' && hasSameNames(before, seen);
@@ -423,10 +391,6 @@ export class HiddenColumns {
     return { lineage, hidden: traced.filter(({ from }) => this.#treatmentFor(from) !== 'plain') };
   }
 
-  #lineageOf(table: TableName): Lineage {
-    return this.#tables.get(tableId(table))?.lineage ?? blankLineage(table);
-  }
-
   #all(): TracedTable[] {
     return [...this.#tables.values()];
   }
@@ -438,7 +402,7 @@ export class HiddenColumns {
 
   #store(lineage: Lineage): void {
     const id = tableId(lineage);
-    const before = this.#lineageOf(lineage);
+    const before = this.lineageOf(lineage);
     if (this.#tables.has(id) && JSON.stringify(before) === JSON.stringify(lineage)) return;
     this.#tables.set(id, this.#traceTable(lineage));
     this.#state?.set(PREFIX + id, lineage);
@@ -449,22 +413,6 @@ export class HiddenColumns {
   #forget(table: TableName): void {
     if (this.#tables.delete(tableId(table))) this.#state?.delete(PREFIX + tableId(table));
   }
-}
-
-function nameOf({ database, name }: TableName): TableName {
-  return { database, name };
-}
-
-function columnName(table: TableName, column: string): ColumnName {
-  return { ...nameOf(table), column };
-}
-
-function tracedColumns({ columns }: Table): TracedColumn[] {
-  return columns.map(({ name, type, length }) => ({ name: name.toLowerCase(), type, length }));
-}
-
-function blankLineage(table: TableName): Lineage {
-  return { ...nameOf(table), formerly: [], columns: [], known: 'part' };
 }
 
 function concernsHiding({ lineage, hidden }: TracedTable): boolean {

@@ -1,5 +1,5 @@
 // Where a table's columns got their values from, and the guesses that stand in when the binlog does not say.
-import { tableId, type TableName } from '../../model/table.js';
+import { type Table, tableId, type TableName } from '../../model/table.js';
 
 /** Column names are in lower case throughout this file. */
 export interface ColumnName extends TableName {
@@ -145,4 +145,20 @@ function canHold(column: TracedColumn, original: TracedColumn): boolean {
   // A string function makes a VARCHAR of a CHAR.
   const family = ({ type }: TracedColumn) => type?.replace(/^var/, '');
   return family(column) === family(original) && (column.length ?? Infinity) >= (original.length ?? 0);
+}
+
+export function nameOf({ database, name }: TableName): TableName {
+  return { database, name };
+}
+
+export function columnName(table: TableName, column: string): ColumnName {
+  return { ...nameOf(table), column };
+}
+
+export function tracedColumns({ columns }: Table): TracedColumn[] {
+  return columns.map(({ name, type, length }) => ({ name: name.toLowerCase(), type, length }));
+}
+
+export function blankLineage(table: TableName): Lineage {
+  return { ...nameOf(table), formerly: [], columns: [], known: 'part' };
 }

@@ -1,6 +1,6 @@
 import type { CheckResult } from '../../model/check-result.js';
 import { Failure } from '../../model/errors.js';
-import type { State } from '../../model/state.js';
+import { setList, type State } from '../../model/state.js';
 import { fullName, type Table, type TableName } from '../../model/table.js';
 import { isWildcard } from '../column-list.js';
 import type { ColumnRule } from './column-rules.js';
@@ -75,9 +75,7 @@ export class TypoGuard {
   #setUnchecked(rules: readonly ColumnRule[]): void {
     this.#unchecked = rules;
     const texts = rules.map(({ text }) => text);
-    if (JSON.stringify(texts) === JSON.stringify(this.state?.get(UNCHECKED_KEY) ?? [])) return;
-    if (texts.length > 0) this.state?.set(UNCHECKED_KEY, texts);
-    else this.state?.delete(UNCHECKED_KEY);
+    if (this.state) setList(this.state, UNCHECKED_KEY, texts);
   }
 }
 

@@ -29,7 +29,7 @@ function pipeline(settings: Partial<FormatOptions> = {}) {
     const filter = new TableFilter({ databases: ['d'], tables: ['*'], exclude: [] }, false);
     const shared = { filter, log: silentLog, mariadb: false, lowerCaseNames: false };
     const { encoder, hidden } = openEncoder({ ...options }, { ...shared, state });
-    const hiding = new ColumnHiding({ ...shared, hidden });
+    const hiding = new ColumnHiding({ ...shared, hidden, state });
     const sealed = new SealedState(state, hidden, {
       secrets: [options.maskKey, login.password],
       mayReveal: options.revealColumns !== undefined,
