@@ -107,7 +107,7 @@ export async function watchStateTopic(
 export async function follow(client: Client, folder: CacheFolder, claim?: Claim): Promise<Follower> {
   const cache = await StateCache.load(folder, client.options.stateTopic);
   const known = cache.generation !== undefined || claim?.made;
-  const topic = await (known ? StateTopic.find(client) : StateTopic.ensure(client));
+  const topic = await (known ? findKnownTopic(client) : StateTopic.ensure(client));
   if (!topic) throw cache.topicLostError('does not exist');
   const start = await checkCacheMatches(topic, cache, claim?.checkedUpTo);
 
@@ -126,6 +126,17 @@ export async function follow(client: Client, folder: CacheFolder, claim?: Claim)
     cache.advance(to);
   };
   return { topic, cache, catchUp };
+}
+
+/**
+ * With ZooKeeper, a broker that has just started learns of the other brokers first, and of the topics later. It has
+ * learnt of them once it can name a transaction coordinator, so a topic is missing only if it still is then.
+ */
+async function findKnownTopic(client: Client): Promise<StateTopic | undefined> {
+  const topic = await StateTopic.find(client);
+  if (topic) return topic;
+  await new Coordinator(client).find();
+  return StateTopic.find(client);
 }
 
 /** Throws unless the topic holds all that the cache does and reaches `checkedUpTo`. Returns its first offset. */

@@ -71,16 +71,20 @@ export async function startKafka(options: KafkaOptions = {}): Promise<KafkaClust
   }
 
   const nodes = await Promise.all(ports.map((_, node) => prepare(node)));
+  // The log tells of the start whatever login the listeners ask for.
+  const start = (broker: Daemon) => broker.start(() => STARTED.test(broker.log));
   const cluster: KafkaCluster = {
     brokers: ports.map(({ broker }) => `${LOOPBACK}:${broker}`),
     stop: async () =>
       void (await Promise.all([...nodes, zooKeeper?.daemon].map(async (daemon) => daemon?.end('SIGKILL')))),
     stopBroker: (node) => nodes[node].end('SIGTERM'),
     killBroker: (node) => nodes[node].end('SIGKILL'),
-    // The log tells of the start whatever login the listeners ask for.
-    startBroker: (node) => nodes[node].start(() => STARTED.test(nodes[node].log)),
+    async startBroker(node) {
+      await zooKeeper?.forgets(node);
+      await start(nodes[node]);
+    },
   };
-  await Promise.all(nodes.map((_, node) => cluster.startBroker(node)));
+  await Promise.all(nodes.map(start));
   return cluster;
 }
 

@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { temporaryFolder } from '../children.js';
+import { waitFor } from '../wait.js';
 import { Daemon } from './daemon.js';
 import { freePort, LOOPBACK } from './ports.js';
 
@@ -12,7 +14,10 @@ export async function startZooKeeper(java: string[]) {
   const port = await freePort();
   const file = join(folder, 'zoo.cfg');
   const lines = [`dataDir=${folder}`, `clientPortAddress=${LOOPBACK}`, `clientPort=${port}`, 'forceSync=no'];
-  await writeFile(file, [...lines, 'tickTime=500', 'admin.enableServer=false'].join('\n'));
+  await writeFile(
+    file,
+    [...lines, 'tickTime=500', 'admin.enableServer=false', '4lw.commands.whitelist=dump'].join('\n'),
+  );
   const daemon = new Daemon(
     [...java, 'org.apache.zookeeper.server.ZooKeeperServerMain', file],
     join(folder, 'log'),
@@ -20,11 +25,17 @@ export async function startZooKeeper(java: string[]) {
   await daemon.start(() => listens(port));
   const properties = {
     'zookeeper.connect': `${LOOPBACK}:${port}`,
-    // A broker that was killed may register again only when its old session has ended.
     'zookeeper.session.timeout.ms': 6000,
     'zookeeper.connection.timeout.ms': 60_000,
   };
-  return { daemon, properties };
+  /** A broker that was killed may register again only when its old session has ended. */
+  const forgets = (node: number) =>
+    waitFor(`ZooKeeper to forget broker ${node}`, async () => {
+      const socket = connect(port, LOOPBACK);
+      socket.write('dump');
+      return !(await text(socket)).includes(`/brokers/ids/${node}`);
+    });
+  return { daemon, properties, forgets };
 }
 
 function listens(port: number): Promise<boolean> {
