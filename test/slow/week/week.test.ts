@@ -108,6 +108,8 @@ test.for(PROFILES)('a week on %s', { tags: ['campaign'], timeout: 20 * 60_000 },
   onTestFinished(() => mysql.kill());
   const database = await mysql.createDatabase();
   await mysql.sql(SHOP, database);
+  // MySQL 5.7.20 corrupts its own table where one delete reaches a row by SET NULL and by CASCADE (its bug 85605).
+  if (profile === '5.7') await mysql.sql('ALTER TABLE orders DROP FOREIGN KEY order_address', database);
 
   const pipelineOf = (settings: Settings): Pipeline => {
     const name = uniqueName('p');
