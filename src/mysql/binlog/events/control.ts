@@ -40,6 +40,7 @@ const Checksum = { NONE: 0, CRC32: 1 } as const;
 // Server versions, as major * 10,000 + minor * 100 + patch.
 const OLDEST_SERVER = 5_06_01;
 const GTID_EVENTS_ALWAYS = 5_07_06;
+const MARIADB_ACCENTED_SAVEPOINTS = 11_05_01;
 
 export type ControlEventInfo = Pick<BinlogProgress, 'fileCreatedAt' | 'earlierGtids'>;
 
@@ -47,6 +48,8 @@ interface FileFormat {
   readonly checksums: boolean;
   /** Whether every transaction starts with a GTID event, which may be anonymous. */
   readonly gtidEvents: boolean;
+  /** Whether an accent tells two savepoints' names apart, as in MariaDB from 11.5.1 on (MDEV-31340). */
+  readonly accentedSavepoints: boolean;
 }
 
 /** Advances the tracker past a control event. `event` excludes the checksum, and `size` includes it. */
@@ -101,7 +104,8 @@ export function readFileFormat(event: Buffer): FileFormat {
   const algorithmAt = event.length - CHECKSUM_BYTES - 1;
   const cursor = new ByteCursor(event, HEADER_BYTES, algorithmAt);
   const binlogVersion = cursor.uint(2);
-  const version = /^(\d+)\.(\d+)\.(\d+)/.exec(cursor.take(SERVER_VERSION_BYTES).toString('latin1'));
+  const versionText = cursor.take(SERVER_VERSION_BYTES).toString('latin1');
+  const version = /^(\d+)\.(\d+)\.(\d+)/.exec(versionText);
   if (!version) throw damagedError("it does not name the server's version");
   const server = Number(version[1]) * 10_000 + Number(version[2]) * 100 + Number(version[3]);
   if (server < OLDEST_SERVER) throw unsupportedError(`a server older than 5.6 wrote it (${version[0]})`);
@@ -118,7 +122,11 @@ export function readFileFormat(event: Buffer): FileFormat {
   } else if (algorithm !== Checksum.NONE) {
     throw unsupportedError(`its checksum algorithm is ${algorithm}`);
   }
-  return { checksums: algorithm === Checksum.CRC32, gtidEvents: server >= GTID_EVENTS_ALWAYS };
+  return {
+    checksums: algorithm === Checksum.CRC32,
+    gtidEvents: server >= GTID_EVENTS_ALWAYS,
+    accentedSavepoints: versionText.includes('MariaDB') && server >= MARIADB_ACCENTED_SAVEPOINTS,
+  };
 }
 
 export function isHeartbeat(type: number): boolean {

@@ -112,9 +112,10 @@ export class Assembler {
   }
 
   #readFormat(event: Buffer): void {
-    const { checksums, gtidEvents } = readFileFormat(event);
+    const { checksums, gtidEvents, accentedSavepoints } = readFileFormat(event);
     this.#checksumBytes = checksums ? CHECKSUM_BYTES : 0;
     this.transactions.expectsGtidEvents = gtidEvents;
+    this.transactions.accentedSavepoints = accentedSavepoints;
   }
 
   #addControlEvent(event: Buffer, size: number): BinlogProgress | undefined {

@@ -162,15 +162,17 @@ export class TransactionSplitter {
 export class Savepoints {
   readonly #savepoints: { name: string; savepoint: SavepointOffset }[] = [];
 
+  constructor(private readonly keepsAccents: boolean) {}
+
   set(quotedName: string, savepoint: SavepointOffset): void {
-    const name = foldSavepointName(quotedName);
+    const name = foldSavepointName(quotedName, this.keepsAccents);
     if (this.#savepoints.at(-1)?.name === name) this.#savepoints.pop();
     this.#savepoints.push({ name, savepoint });
   }
 
   /** Forgets the later savepoints, as the server does. */
   rollBackTo(quotedName: string): SavepointOffset {
-    const name = foldSavepointName(quotedName);
+    const name = foldSavepointName(quotedName, this.keepsAccents);
     const index = this.#savepoints.findLastIndex((savepoint) => savepoint.name === name);
     if (index < 0) throw damagedError('it rolls back to a savepoint that was never set');
     this.#savepoints.length = index + 1;
@@ -262,13 +264,10 @@ function* batches(
   if (batch.length > 0) yield batch;
 }
 
-/** The server logs a name as it was typed, quoted by the session's mode, but ignores its case and accents. */
-function foldSavepointName(quoted: string): string {
+/** The server logs a name as it was typed, quoted by the session's mode, but ignores its case. Most ignore accents too. */
+function foldSavepointName(quoted: string, keepsAccents: boolean): string {
   const quote = quoted[0];
   const isQuoted = quote === '`' || quote === '"';
   const name = isQuoted ? quoted.slice(1, -1).replaceAll(quote + quote, quote) : quoted;
-  return name
-    .normalize('NFD')
-    .replace(/(?<=[a-z])\p{Mark}+/giu, '')
-    .toLowerCase();
+  return (keepsAccents ? name : name.normalize('NFD').replace(/(?<=[a-z])\p{Mark}+/giu, '')).toLowerCase();
 }

@@ -47,6 +47,8 @@ export class Transactions {
   missingXid: string | undefined;
   /** False for MySQL 5.6, where a transaction may start with no GTID event. */
   expectsGtidEvents = true;
+  /** See `FileFormat`. */
+  accentedSavepoints = false;
 
   readonly #options: BinlogOptions;
   readonly #tracker: PositionTracker;
@@ -224,10 +226,13 @@ export class Transactions {
         this.#state = 'begun';
         break;
       case 'SAVEPOINT':
-        (this.#savepoints ??= new Savepoints()).set(argument, this.#buffer?.savepoint ?? TRANSACTION_START);
+        (this.#savepoints ??= new Savepoints(this.accentedSavepoints)).set(
+          argument,
+          this.#buffer?.savepoint ?? TRANSACTION_START,
+        );
         break;
       case 'ROLLBACK TO': {
-        const savepoint = (this.#savepoints ??= new Savepoints()).rollBackTo(argument);
+        const savepoint = (this.#savepoints ??= new Savepoints(this.accentedSavepoints)).rollBackTo(argument);
         this.#buffer?.rollBack(savepoint);
         break;
       }

@@ -38,9 +38,10 @@ export function transactionTests(mysql: () => MySql | Promise<MySql>): void {
       expect(own[0][5]).toContain(origin.gtid ?? 'ANONYMOUS');
       expect(origin.serverId).toBe(probe.server.serverId);
       expect(end.offset).toBe(Number(own.at(-1)?.[4]));
-      const rowEnds = own
-        .filter((event) => /(Write|Update|Delete)_rows/.test(String(event[2])))
-        .map((event) => Number(event[4]));
+      // From 11.4 on, MariaDB gives 0 as the end of these events, so it is taken from the next one's start.
+      const rowEnds = own.flatMap((event, at) =>
+        /(Write|Update|Delete)_rows/.test(String(event[2])) ? Number(own[at + 1][1]) : [],
+      );
       expect(events.map((event) => event.type === 'rows' && event.endOffset)).toEqual(rowEnds);
       expect(origin.timeMs).toBeGreaterThan(beforeMs - 1000);
       expect(origin.timeMs).toBeLessThanOrEqual(Date.now());
@@ -92,10 +93,19 @@ export function transactionTests(mysql: () => MySql | Promise<MySql>): void {
     const items = await probe.capture(
       ...['BEGIN', insert(1), 'SAVEPOINT `Café``s`', insert(2), 'SAVEPOINT b', insert(3)],
       ...['CREATE TEMPORARY TABLE a (i INT)', 'ROLLBACK TO b', insert(4), "SET sql_mode = 'ANSI_QUOTES'"],
-      ...['ROLLBACK TO "CAFE`S"', insert(5), 'COMMIT'],
+      ...['ROLLBACK TO "CAFÉ`S"', insert(5), 'COMMIT'],
       ...['BEGIN', insert(6), 'CREATE TEMPORARY TABLE b (i INT)', 'ROLLBACK', insert(7)],
     );
     expect(insertedIds(items)).toEqual([1, 5, 7]);
+  });
+
+  it('tells savepoints apart by an accent just where the server does', async () => {
+    const probe = await create();
+    const items = await probe.capture(
+      ...['BEGIN', insert(1), 'SAVEPOINT café', insert(2), 'SAVEPOINT cafe', insert(3)],
+      ...['CREATE TEMPORARY TABLE a (i INT)', 'ROLLBACK TO café', 'COMMIT'],
+    );
+    expect(insertedIds(items)).toEqual((await probe.sql('SELECT id FROM t ORDER BY id')).flat().map(Number));
   });
 
   it('gives the rows of a MyISAM table, which no rollback undoes', async () => {

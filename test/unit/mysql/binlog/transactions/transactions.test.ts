@@ -117,6 +117,23 @@ describe('transactions', () => {
     },
   );
 
+  it.each([
+    ['8.4.2', [1, 2]],
+    ['11.4.5-MariaDB-log', [1, 2]],
+    ['11.8.6-MariaDB-log', [1]],
+  ])("roll back to a savepoint by the server's rule for accents: %s", async (version, kept) => {
+    const drafts = [
+      ...begin,
+      rows(1),
+      query('SAVEPOINT `café`'),
+      rows(2),
+      query('SAVEPOINT `cafe`'),
+      rows(3),
+    ];
+    const { items } = await read(dump([...drafts, query('ROLLBACK TO `café`'), xid], 1000, version));
+    expect(insertedIds(items)).toEqual(kept);
+  });
+
   it.each(range(2))('keep just the rows that savepoints leave, on disk too (seed %i)', async (seed) => {
     const random = seeded(seed);
     const drafts = [...begin];
