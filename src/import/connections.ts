@@ -13,7 +13,8 @@ const MARIADB_SSL_MODES: Readonly<Partial<Record<string, string>>> = {
 const COMPRESSIONS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'] as const;
 const PROTOCOLS = ['PLAINTEXT', 'SSL', 'SASL_PLAINTEXT', 'SASL_SSL'] as const;
 const MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512', 'OAUTHBEARER', 'AWS_MSK_IAM'] as const;
-const JAAS_OPTION = /([\w.]+)\s*=\s*(?:"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|([^\s;]+))/g;
+/** The lookbehind keeps the search linear in a long word. */
+const JAAS_OPTION = /(?<![\w.])([\w.]+)\s*=\s*(?:"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|([^\s;]+))/g;
 /** A connector's own options for its producer, and those for its schema history under their two names. */
 const OVERRIDE = 'producer.override.';
 const HISTORIES = ['schema.history.internal.', 'database.history.'];

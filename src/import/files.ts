@@ -82,21 +82,23 @@ export function parseText(saved: string): ConnectFile {
 function parseDocuments(text: string, isJson: boolean): unknown[] {
   // The parser is loaded only here, so that the service does not pay for it at each start.
   const { parseAllDocuments, visit } = createRequire(import.meta.url)('yaml') as typeof Yaml;
+  const lineAt = (offset?: number): number => text.slice(0, offset).split('\n').length;
   return parseAllDocuments(text, {
     schema: 'failsafe',
     customTags: ['null'],
     merge: true,
     uniqueKeys: false,
+    // It would quote the line for each error in it, which takes long in a long line.
+    prettyErrors: false,
   }).map((document): unknown => {
     const error = document.errors.at(0);
-    // The parser's message quotes the line, which may hold a password.
-    if (error)
-      throw new Error(`line ${error.linePos?.[0].line ?? 1} is not valid JSON or YAML (${error.code})`);
+    // The parser's message may quote a password.
+    if (error) throw new Error(`line ${lineAt(error.pos[0])} is not valid JSON or YAML (${error.code})`);
     visit(document, {
       // After a number with no comma, YAML would take the next option for more of that value.
       Scalar(_, { type, source = '', range }) {
         if (isJson && type === 'PLAIN' && source.includes('"'))
-          throw new Error(`line ${text.slice(0, range?.[0]).split('\n').length} is not valid JSON`);
+          throw new Error(`line ${lineAt(range?.[0])} is not valid JSON`);
       },
     });
     return document.toJS() as unknown;

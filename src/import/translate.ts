@@ -1,5 +1,6 @@
 // Turns a Debezium connector's configuration into a `.env`. Each option is translated, named as not needed, or
 // refused. The result is then read as the service would read it, so a bad value is refused here and not at a start.
+import { runInNewContext } from 'node:vm';
 import { readSettings } from '../config/settings.js';
 import { Failure, isFailure } from '../model/errors.js';
 import { silentLog } from '../model/log.js';
@@ -14,6 +15,8 @@ import { translateTransforms } from './transforms.js';
 import { settleTheRest } from './unneeded.js';
 
 const NEWEST_VERSION = '3.7';
+/** A translation takes milliseconds, but it runs the connector's regular expressions, which may never end. */
+const TIME_LIMIT_MS = 10_000;
 /** The settings of connections. They may wait for a task, or name files that are on another machine. */
 const OF_CONNECTIONS =
   /^(MYSQL_(HOST|PORT|USER|PASSWORD|AUTH|SSL_)|KAFKA_(BROKERS|SSL|SASL_|OAUTH_)|SCHEMA_REGISTRY_(URL|USERNAME|PASSWORD|TOKEN|SSL_))/;
@@ -33,7 +36,19 @@ export interface Imported {
 }
 
 /** Throws one Failure that names every option that cannot be honoured. It connects to nothing. */
-export function translate(input: ImportInput): Imported {
+export function translate(input: ImportInput, timeLimitMs = TIME_LIMIT_MS): Imported {
+  try {
+    // Nothing else can interrupt a regular expression.
+    return runInNewContext('run()', { run: () => translateAll(input) }, { timeout: timeLimitMs }) as Imported;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    throw refusedError([
+      `Its options took over ${timeLimitMs / 1000} s to translate. Look for a regular expression with a repetition inside another`,
+    ]);
+  }
+}
+
+function translateAll(input: ImportInput): Imported {
   const ledger = new Ledger(input.connector);
   const workerLedger = input.worker && new Ledger(input.worker);
   const connector = new Options(ledger);

@@ -50,8 +50,8 @@ export function anyMatch(pattern: string, ignoreCase = false): RegExp {
 
 /** The replacement as `String.replace` takes it. */
 function toTemplate(replacement: string, pattern: RegExp): string {
-  // With an empty alternative the pattern always matches, and the match lists its groups.
-  const { length, groups = {} } = new RegExp(`${pattern.source}|`).exec('') as RegExpExecArray;
+  // An empty first alternative matches without running the pattern, and the match lists its groups.
+  const { length, groups = {} } = new RegExp(`|${pattern.source}`).exec('') as RegExpExecArray;
   return replacement.replace(REFERENCE, (reference, escaped?: string, digits?: string, name?: string) => {
     if (escaped !== undefined) return escaped === '$' ? '$$' : escaped;
     if (name !== undefined && name in groups) return `$<${name}>`;

@@ -90,6 +90,9 @@ const STRIMZI = {
   authentication: { type: 'scram-sha-512', username: 'u' },
 };
 
+/** Shorter than the command's own, so that it comes before the fuzzer's cap. */
+const TIME_LIMIT_MS = 2000;
+
 let folder: string | undefined;
 
 /** Damages the options of real connectors and the files that hold them, and imports those. */
@@ -117,7 +120,7 @@ export const connector: Target<{ connector: string; worker?: string }> = {
     };
     const file = readConnectorFile(saved(input.connector));
     const worker = input.worker === undefined ? file.worker : readWorkerFile(saved(input.worker));
-    const { text } = translate({ connector: file.connector, worker });
+    const { text } = translate({ connector: file.connector, worker }, TIME_LIMIT_MS);
     if (printableLines(text) !== text) throw new Error('The .env holds a control character');
     if (/\[native code\]|\[object Object\]/.test(text)) throw new Error('The .env holds a printed object');
     const stray = Object.keys(parse(text)).find((name) => !Object.hasOwn(SETTINGS, name));

@@ -357,6 +357,18 @@ test.each<[string, object]>([
   expect(imported(options).tasks.join()).toContain(name);
 });
 
+test('a regular expression that would never end is refused', () => {
+  const connector = toMap({
+    ...LEAST,
+    'table.include.list': 'shop.customers',
+    transforms: 'r',
+    'transforms.r.type': 'io.debezium.transforms.ByLogicalTableRouter',
+    'transforms.r.topic.regex': `${'(a|'.repeat(80)}${'){1,2}'.repeat(80)}x`,
+    'transforms.r.topic.replacement': 'all',
+  });
+  expect(() => translate({ connector }, 200)).toThrow('a repetition inside another');
+});
+
 test('a task repeats a reference, and none of the secret around it', () => {
   const [task] = imported({ 'database.password': '$hunter2${env:A}hunter2${env:B}' }).tasks;
   expect(task).toMatch(/from \$\{env:A\} and \$\{env:B\}\.$/);
