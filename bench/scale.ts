@@ -45,8 +45,8 @@ async function createTables({ mysql }: Route, count: number, rowsEach: number): 
     'SET sql_log_bin = 0, foreign_key_checks = 0',
     // A file for each table would take most of the time.
     'SET GLOBAL innodb_file_per_table = OFF',
-    'CREATE TABLE owners (id INT PRIMARY KEY)',
-    `INSERT INTO owners VALUES ${ids.join()}`,
+    'CREATE TABLE numbers (id INT PRIMARY KEY)',
+    `INSERT INTO numbers VALUES ${ids.join()}`,
     ...tables.flatMap((table) => [
       `CREATE TABLE ${table} (id INT PRIMARY KEY, revision INT, owner INT, name VARCHAR(40),
          FOREIGN KEY (owner) REFERENCES owners (id) ON DELETE CASCADE)`,
@@ -54,9 +54,12 @@ async function createTables({ mysql }: Route, count: number, rowsEach: number): 
         (
           first,
         ) => `INSERT INTO ${table} SELECT id + ${first}, 0, CRC32(id + ${first}) % ${OWNERS}, MD5(id + ${first})
-          FROM owners WHERE id < ${rowsEach - first}`,
+          FROM numbers WHERE id < ${rowsEach - first}`,
       ),
     ]),
+    // It comes last, since MySQL goes through all the children of an existing parent for each new one.
+    'CREATE TABLE owners (id INT PRIMARY KEY)',
+    'INSERT INTO owners SELECT id FROM numbers',
   ];
   await mysql.sql(statements, database);
   return { database, tables, rows: count * rowsEach };
