@@ -16,6 +16,7 @@ export const repair: Command = {
 The pipeline reads the topic and the table, and publishes only the differences, as ordinary events.
 It does so also with REPAIR=manual. If no instance runs, the next start carries out the request.
 
+Adopted records stand in for a snapshot, so the repair then also publishes every row that they lack.
 Do not use --adopt while another pipeline publishes a table of the same name to the topic: the rows
 that it published before this pipeline began would be deleted.`,
   options: {

@@ -108,6 +108,7 @@ export async function openPipeline(feed: Feed, deps: PipelineDeps): Promise<Pipe
     state,
     tables,
     readBack,
+    kept: parts.kept,
     log,
     currentOrigin: () => currentOrigin(feed),
   });

@@ -5,6 +5,7 @@ import type { Json, State } from '../model/state.js';
 import { fullName, type TableName } from '../model/table.js';
 import type { ReadBack } from '../reconcile/read-back.js';
 import { HONOURED_KEY, type PipelineRequest, type Sink } from '../runtime/sink.js';
+import type { KeptRows } from './repair/kept-rows.js';
 import type { CapturedTables } from './tables/captured-tables.js';
 
 /** Asks only to be processed, which shows that an instance runs. */
@@ -29,6 +30,7 @@ export interface RequestDeps {
   readonly state: State;
   readonly tables: CapturedTables;
   readonly readBack: Pick<ReadBack, 'adopt'>;
+  readonly kept: Pick<KeptRows, 'noteUnseenRows'> | undefined;
   readonly log: Log;
   readonly currentOrigin: () => Origin;
 }
@@ -104,17 +106,25 @@ export class RequestQueue {
   }
 
   async #repair(table: TableName, adopt: boolean, truncate: boolean): Promise<boolean> {
-    const { tables, readBack } = this.deps;
+    const { tables } = this.deps;
     const { phase } = tables.stateOf(table);
     if (phase === 'untracked' || phase === 'excluded') return false;
     // A table that is renamed away or dropped may not be active yet.
     await tables.activate(table);
-    if (adopt) readBack.adopt(table);
-    // The adopted records stand in for a snapshot, so that repairs add the rows that they lack.
-    if (adopt && tables.stateOf(table).phase === 'streaming')
-      await tables.apply(table, { type: 'handed-over' });
+    if (adopt) await this.#adopt(table);
     await tables.apply(table, { type: 'diverged', cause: 'request', adopt, truncate });
     return true;
+  }
+
+  /** The adopted records stand in for a snapshot, so that repairs add the rows that they lack. */
+  async #adopt(table: TableName): Promise<void> {
+    const { tables, readBack, kept } = this.deps;
+    if (!readBack.adopt(table)) return;
+    kept?.noteUnseenRows(table);
+    const now = tables.stateOf(table);
+    // A first snapshot that is under way gives every row itself.
+    if (now.phase !== 'snapshot' || now.mode === 'unfiltered')
+      await tables.apply(table, { type: 'handed-over' });
   }
 }
 

@@ -168,12 +168,13 @@ export class ReadBack {
     }
   }
 
-  /** From now on, the table's records from before the pipeline count as its own. For an active table. */
-  adopt(table: TableName): void {
+  /** From now on, the table's records from before the pipeline count as its own. For an active table. False if nothing changes. */
+  adopt(table: TableName): boolean {
     const { state } = this.deps;
     const placement = readPlacement(state, table);
-    if (!placement || placement.adopted) return;
+    if (!placement || placement.adopted) return false;
     const since = placement.truncated ? placement.since : [];
     state.set(placementKey(table), { ...placement, since, adopted: true });
+    return true;
   }
 }

@@ -130,6 +130,15 @@ export class KeptRows implements Poller {
     return this.deps.state.get<KeptRecord>(KEPT_PREFIX + tableId(name))?.lacksUpTo !== undefined;
   }
 
+  /** Consumers turn out to hold rows that the table's copy has never seen. The next repair adds them. */
+  noteUnseenRows(name: TableName): void {
+    const { state, keeps } = this.deps;
+    if (!this.#opened || !keeps(name)) return;
+    const key = KEPT_PREFIX + tableId(name);
+    this.#tableOf(name, this.#opened.store);
+    state.set(key, { ...state.get<KeptRecord>(key), lacksUpTo: lastGeneration(state) });
+  }
+
   /** A repair of this generation has left consumers with the table's rows. */
   repaired(name: TableName, generation: number): void {
     const { state } = this.deps;

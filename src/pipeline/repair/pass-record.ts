@@ -19,7 +19,7 @@ export interface PassRecord extends TableName {
   readonly causes: readonly RepairCause[];
   /** A digest of the settings that shape the output. */
   readonly settings: string;
-  /** A digest of the table's key and hidden columns. The row store means nothing under others. */
+  /** A digest of the table's key, its hidden columns, and whether it has adopted records. The row store means nothing under others. */
   readonly identity: string;
   readonly stage: PassStage;
   /** The last batch of seen marks that the key ranges rely on. A row store that lacks it is behind them. */

@@ -170,6 +170,7 @@ export class Subjects {
         key?.map((column) => [column.name, column.type, column.scale]),
         messageKey,
         hides,
+        readPlacement(state, name)?.adopted,
       ]),
     };
   }

@@ -258,22 +258,38 @@ test.concurrent(
   },
 );
 
-test.concurrent('adopted records stand in for a snapshot, so a repair adds missing rows', async (context) => {
-  const pipeline = await concurrentPipeline(context);
-  await pipeline.sql(PETS);
-  await pipeline.drain({ PIPELINE_NAME: `${pipeline.topic}-old` });
-  await pipeline.loseState();
-  pipeline.settings.MYSQL_INITIAL_SNAPSHOT = false;
-  await pipeline.drain();
-  await pipeline.start({}, ['repair', 't', '--adopt']).exits(0);
-  await pipeline.drain();
-  expect(await repairsOf(pipeline)).toEqual([]);
+test.concurrent(
+  'adopted records stand in for a snapshot, also for a running repair and a kept copy',
+  async (context) => {
+    const pipeline = await concurrentPipeline(context);
+    await pipeline.sql(PETS);
+    await pipeline.drain({ PIPELINE_NAME: `${pipeline.topic}-old` });
+    await pipeline.loseState();
+    Object.assign(pipeline.settings, { MYSQL_INITIAL_SNAPSHOT: false, REPAIR_KEEP_COPY: 't' });
+    const service = await pipeline.start().streaming();
+    await pipeline.sql("INSERT INTO t VALUES (3, 'Bo')");
+    await pipeline.tail().until('the insert', (records) => records.length === 3);
 
-  await pipeline.sql(swapped('t', 'DELETE FROM u WHERE id = 1', "INSERT INTO u VALUES (3, 'Tom')"));
-  expect(warningsOf(await pipeline.drain())).toEqual([]);
-  expect(await repairsOf(pipeline)).toEqual(['snapshot_insert 3 Tom', 'delete 1 Rex']);
-  await pipeline.start({}, ['verify']).exits(0);
-});
+    const blocker = await mysql.connect(pipeline.database);
+    context.onTestFinished(() => blocker.destroy());
+    await blocker.query('LOCK TABLES t WRITE');
+    await pipeline.start({}, ['repair', 't']).exits(0);
+    await service.logged('repair started');
+    await pipeline.start({}, ['repair', 't', '--adopt']).exits(0);
+    await blocker.query('UNLOCK TABLES');
+    await service.logged('repair completed');
+    await service.stop();
+    expect(
+      service.lines.map(({ msg }) => msg).filter((msg) => /^repair (started|completed)/.test(msg)),
+    ).toEqual(['repair started', 'repair started', 'repair completed']);
+    expect(await repairsOf(pipeline)).toEqual([]);
+
+    await pipeline.sql(swapped('t', 'DELETE FROM u WHERE id = 1', "INSERT INTO u VALUES (4, 'Tom')"));
+    expect(warningsOf(await pipeline.drain())).toEqual([]);
+    expect(await repairsOf(pipeline)).toEqual(['snapshot_insert 4 Tom', 'delete 1 Rex']);
+    await pipeline.start({}, ['verify']).exits(0);
+  },
+);
 
 test.concurrent('with no topic, a swap gives a truncate and a snapshot', async (context) => {
   const pipeline = await concurrentPipeline(context, { output: '-', KAFKA_BROKERS: undefined });
