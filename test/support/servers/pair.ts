@@ -24,6 +24,10 @@ export async function startServers(): Promise<Servers> {
   const choice = process.env.TEST_SERVERS || ((await dockerRuns()) ? 'docker' : 'native');
   if (choice === 'docker') return (await import('./docker.js')).startContainers();
   if (choice !== 'native') throw new Error(`TEST_SERVERS must be docker or native, not "${choice}"`);
+  return startNativeServers();
+}
+
+export async function startNativeServers(): Promise<Servers> {
   const [mysql, kafka] = await Promise.all([startMySql('8.4'), startKafka()]);
   return { mysql, kafka, stop: async () => void (await Promise.all([mysql.kill(), kafka.stop()])) };
 }

@@ -4,18 +4,14 @@ import type { Servers } from './pair.js';
 
 // The global set-up tells the test processes, which inherit its environment, where the shared servers are.
 
-export function share({ mysql: { host, port, profile }, kafka }: Servers): void {
+export function share({ mysql: { host, port, profile }, kafka: { brokers } }: Servers): void {
   process.env.SHARED_TEST_MYSQL = JSON.stringify({ host, port, profile });
-  shareKafka(kafka);
-}
-
-export function shareKafka({ brokers }: Kafka): void {
   process.env.SHARED_TEST_KAFKA = JSON.stringify({ brokers });
 }
 
 export async function sharedMySql(): Promise<MySql> {
   const address = process.env.SHARED_TEST_MYSQL;
-  if (!address) throw new Error('Only tests in test/live have a shared MySQL');
+  if (!address) throw new Error('Only tests in test/live and test/slow have a shared MySQL');
   return new MySql(JSON.parse(address) as MySqlAddress);
 }
 

@@ -1,10 +1,10 @@
-import { startKafka } from '../servers/native-kafka.js';
-import { shareKafka } from '../servers/shared.js';
+import { startNativeServers } from '../servers/pair.js';
+import { share } from '../servers/shared.js';
 import buildMain from './build.js';
 
-/** A broker takes long to start, so the slow tests that leave theirs unharmed share one. */
+/** Servers take long to start, so the slow tests that leave theirs unharmed share a pair. */
 export default async function setUpSlowTests(): Promise<() => Promise<void>> {
-  const [kafka] = await Promise.all([startKafka(), buildMain()]);
-  shareKafka(kafka);
-  return () => kafka.stop();
+  const [servers] = await Promise.all([startNativeServers(), buildMain()]);
+  share(servers);
+  return () => servers.stop();
 }

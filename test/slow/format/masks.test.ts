@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { Pipeline, Settings } from '../../support/pipeline.js';
 import { concurrentPipeline, testPipeline } from '../../support/test-pipeline.js';
-import { report } from '../commands/rig.js';
+import { report } from '../../live/commands/rig.js';
 
 const MASK_KEY = 'a key for tests';
 const mask = (value: unknown) => createHmac('sha256', MASK_KEY).update(JSON.stringify(value)).digest('hex');
