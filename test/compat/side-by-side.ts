@@ -58,7 +58,8 @@ export async function captureSideBySide(mysql: MySql, kafka: Kafka, connect: Con
 
     await pipeline.sql(changes, SCHEMA_CHANGES);
     await pipeline.drain();
-    const ours = await pipeline.records();
+    // After the change of key, a repair deletes the row under its old key. Debezium has no such records.
+    const ours = (await pipeline.records()).filter(({ headers }) => !('cdc.repair' in headers));
     await reaches(ours.length);
     await connect.stopConnector(name);
     await tail.poll();
